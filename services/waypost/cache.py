@@ -1,0 +1,72 @@
+"""A least-recently-used cache that is bounded in bytes and safe to share between threads."""
+
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import Generic, Protocol, TypeVar
+
+from cachetools import LRUCache
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+V = TypeVar("V", bound=Sized)
+
+_ENTRY_BYTES = 512  # Charged for each entry's key and bookkeeping, so tiny values are bounded too.
+
+
+class ByteCache(Generic[V]):
+    """Holds values with an `nbytes`. Threads that ask for one missing key share one computation."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.hits = 0
+        self.misses = 0
+        self._lock = threading.Lock()
+        self._making: dict[Hashable, Future[V]] = {}
+        self.reset(max_bytes)
+
+    def reset(self, max_bytes: int) -> None:
+        """Drop everything and take a new bound."""
+        with self._lock:
+            self._values: LRUCache[Hashable, V] = LRUCache(
+                max_bytes, getsizeof=lambda value: value.nbytes + _ENTRY_BYTES
+            )
+
+    @property
+    def nbytes(self) -> int:
+        return int(self._values.currsize)
+
+    def peek(self, key: Hashable) -> V | None:
+        """The value if it is held, without computing it or counting a hit."""
+        with self._lock:
+            return self._values.get(key)
+
+    def get(self, key: Hashable, make: Callable[[], V]) -> V:
+        """The value held, or else `make()`, which is kept unless it exceeds the whole bound."""
+        with self._lock:
+            if (value := self._values.get(key)) is not None:
+                self.hits += 1
+                return value
+            self.misses += 1
+            shared = self._making.get(key)
+            if shared is None:
+                mine = self._making[key] = Future()
+        if shared is not None:
+            return shared.result()
+        try:
+            value = make()
+        except BaseException as error:
+            mine.set_exception(error)
+            raise
+        else:
+            mine.set_result(value)
+            with self._lock:
+                if self._values.getsizeof(value) <= self._values.maxsize:
+                    self._values[key] = value
+            return value
+        finally:
+            with self._lock:
+                del self._making[key]

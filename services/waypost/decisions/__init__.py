@@ -1,0 +1,1 @@
+"""Where the decisions are: exactly by `routes`, or learned by `options`."""

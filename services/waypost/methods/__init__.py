@@ -1,0 +1,72 @@
+"""Training: choose a method for a world, check the request, and run it.
+
+Each method is a module here that follows `Method`. Importing one must not import torch, because
+the training service checks requests with it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from numbers import Integral
+from typing import Any, Protocol, cast
+
+from waypost.errors import InvalidInput
+from waypost.model.base import Model, Origin
+from waypost.run import Run
+from waypost.settings import MethodSettings
+from waypost.worlds.files import WorldFile
+from waypost.worlds.opening import Source, World, open_world
+
+METHODS = ("routes", "options", "abstraction")
+MAX_SEED = 2**32 - 1
+
+
+class Method(Protocol):
+    Settings: type[MethodSettings]
+
+    def check(self, world: World, settings: Any) -> None:
+        """Quickly refuse a world that the method cannot learn with these settings."""
+
+    def learn(self, world: World, settings: Any, origin: Origin, run: Run) -> Model: ...
+
+
+@dataclass(frozen=True)
+class Training:
+    """A request that has passed its checks."""
+
+    world: World
+    method: Method
+    settings: MethodSettings
+    origin: Origin
+
+    def run(self, run: Run) -> Model:
+        return self.method.learn(self.world, self.settings, self.origin, run)
+
+
+def prepare(
+    world: World,
+    method: str | None,
+    seed: int,
+    settings: Mapping[str, Any],
+    uploads: Mapping[str, WorldFile] | None = None,
+) -> Training:
+    """Check a request without training. A remote caller's file settings must be in `uploads`."""
+    name = method or world.default_method
+    if name not in METHODS:
+        known = ", ".join(METHODS)
+        raise InvalidInput("UNKNOWN_METHOD", f"unknown method {name!r}; the methods are {known}")
+    if not isinstance(seed, Integral) or not 0 <= seed <= MAX_SEED:
+        raise InvalidInput("BAD_SETTING", f"seed must be a whole number from 0 to {MAX_SEED}")
+    module = cast(Method, import_module(f"waypost.methods.{name}"))
+    parsed = module.Settings.parse(settings, uploads)
+    module.check(world, parsed)
+    origin = Origin(world.name, name, parsed.model_dump(mode="json"), int(seed))
+    return Training(world, module, parsed, origin)
+
+
+def train(world: Source, method: str | None = None, seed: int = 0, **settings: Any) -> Model:
+    """Learn a model of a map or log (a path), a Gymnasium id or an environment, in this process.
+
+    The default method is `routes` for a map or a MiniGrid world, otherwise `abstraction`.
+    """
+    return prepare(open_world(world), method, seed, settings).run(Run())

@@ -1,0 +1,64 @@
+"""The plain values that every kind of model answers with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Position: TypeAlias = tuple[float, ...]
+"""(x, y) in the world's own frame."""
+
+Observed: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
+"""Positions or observations. An observation of several parts is a mapping."""
+
+
+@dataclass(frozen=True)
+class Located:
+    """Where a batch falls among a model's states; one entry an input."""
+
+    states: NDArray[np.int64]
+    confidence: NDArray[np.float32]
+    """The probability of that state, from 0 to 1."""
+    distance: NDArray[np.float32]
+    """How far the input lies from that state."""
+    unknown: NDArray[np.bool_]
+    """Whether the input is far from every state."""
+
+    @classmethod
+    def exactly(cls, states: NDArray[np.int64]) -> "Located":
+        """For a world whose states are listed, where there is no doubt."""
+        count = len(states)
+        return cls(
+            states, np.ones(count, np.float32), np.zeros(count, np.float32), np.zeros(count, bool)
+        )
+
+
+@dataclass(frozen=True)
+class DecisionPoint:
+    state: int
+    position: Position | None
+    """None where states have no position, as in a model learned from images."""
+    score: float
+    traffic: float
+
+
+@dataclass(frozen=True)
+class Step:
+    """A policy's answer to one observation."""
+
+    action: int
+    state: int
+    route: list[int]
+    """The likeliest abstract states from here to the goal; empty unless asked for."""
+    unknown: bool
+    distance: float
+
+
+class Policy(Protocol):
+    def act(self, observation: Observed) -> int:
+        """The next action. Warns of an unknown observation, or raises if the policy is strict."""
+
+    def step(self, observation: Observed, *, route: bool = False) -> Step:
+        """As `act`, with the detail, and with a flag in place of the warning."""

@@ -1,0 +1,60 @@
+"""Open a stored model."""
+
+import os
+import pkgutil
+from pathlib import Path
+
+import numpy as np
+
+from waypost.decisions.result import Decisions
+from waypost.errors import Damaged, InvalidInput, Refused
+from waypost.model.base import FORMAT_VERSION, Findings, Model, Origin
+from waypost.snapshot import Snapshot, unnest
+from waypost.worlds.files import WorldFile
+
+MAX_MODEL_BYTES = 2 << 30
+
+# Imported on demand, so that serving a map never imports torch.
+_KINDS = {
+    "map": "waypost.model.map_model:MapModel",
+    "table": "waypost.model.table_model:TableModel",
+    "abstraction": "waypost.model.abstract_model:AbstractModel",
+}
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a file that `Model.save` wrote."""
+    file = WorldFile(Path(path))
+    try:
+        return from_bytes(file.read(MAX_MODEL_BYTES))
+    except Damaged as error:
+        raise Damaged(error.reason, f"{file.name}: {error}") from error
+
+
+def from_bytes(data: bytes) -> Model:
+    """Open what `Model.to_bytes` gave."""
+    snapshot = Snapshot.unpack(data)
+    meta, arrays = snapshot.meta, snapshot.arrays
+    try:
+        if meta["format"] > FORMAT_VERSION:
+            message = f"the model has format {meta['format']}; upgrade Waypost to open it"
+            raise Refused("NEWER_FORMAT", message)
+        decisions = _checked(Decisions(**unnest("decisions", arrays)))
+        findings = Findings(
+            Origin(**meta["origin"]), decisions, dict(meta["report"]), unnest("extras", arrays)
+        )
+        kind: type[Model] = pkgutil.resolve_name(_KINDS[meta["kind"]])
+        return kind.from_body(findings, Snapshot(meta["body"], unnest("body", arrays)))
+    except (LookupError, TypeError, ValueError, InvalidInput) as error:
+        raise Damaged("DAMAGED_MODEL", f"the model's parts do not fit together: {error}") from error
+
+
+def _checked(decisions: Decisions) -> Decisions:
+    score, traffic, points = decisions.score, decisions.traffic, decisions.points
+    if (score.dtype, traffic.dtype, points.dtype) != (np.float32, np.float32, np.int32):
+        raise TypeError("scores, traffic or decision points have the wrong type")
+    if score.ndim != 1 or score.shape != traffic.shape or points.ndim != 1:
+        raise ValueError("scores, traffic or decision points have the wrong shape")
+    if ((points < 0) | (points >= len(score))).any():
+        raise ValueError("a decision point is not a state")
+    return decisions

@@ -1,0 +1,1 @@
+"""Worlds: maps, simulators and logs."""
