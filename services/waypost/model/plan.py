@@ -1,8 +1,16 @@
-"""A route between two positions."""
+"""A route between two positions, and what a robot on its way is told."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from waypost.model.answers import Position
+
+
+class Waypoint(NamedTuple):
+    x: float
+    y: float
+    heading: float
+    """Radians from the x axis towards the y axis: towards the next waypoint, or as it arrives."""
 
 
 @dataclass(frozen=True)
@@ -17,3 +25,18 @@ class Plan:
     """What the plan minimises."""
     decisions: list[Position]
     """The decision points passed, in order."""
+    waypoints: list[Waypoint] = field(default_factory=list)
+    """On a map, the route as a few straight, collision-checked lines, with both ends."""
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """What to do next from one position."""
+
+    waypoint: Waypoint
+    """Drive straight here. Its heading is that of the line to it."""
+    decision: Position | None
+    """The next decision point, if one lies ahead."""
+    cost_to_go: float
+    arrived: bool
+    """Whether the position is in the cell where the route ends."""

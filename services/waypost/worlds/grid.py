@@ -149,7 +149,7 @@ class GridMap:
         """The cell that holds each position, and whether the map has such a cell."""
         # A position on a border belongs to the cell on its greater side, despite rounding errors.
         half = 0.5 + 1e-9
-        cells = np.floor(self.to_grid(positions) + (half, 1 - half if self.frame else half))
+        cells = np.floor(np.add(self.to_grid(positions), (half, 1 - half if self.frame else half)))
         return cells, ((cells >= 0) & (cells < self.shape[::-1])).all(axis=1)
 
     def to_cells(
