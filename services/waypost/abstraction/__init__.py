@@ -1,0 +1,1 @@
+"""Discrete states from observations: an encoder, and an HMM over what it gives."""
