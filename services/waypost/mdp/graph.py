@@ -1,0 +1,194 @@
+"""`Graph`: a world whose moves are certain, where value iteration is a shortest-path search."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from waypost.errors import InvalidInput
+from waypost.mdp import search
+from waypost.mdp.search import Costs, Incoming
+
+MAX_COST_RATIO = 10_000
+"""Of the dearest move to the cheapest. The searches keep a bucket for each multiple."""
+
+
+@dataclass(frozen=True)
+class Route:
+    states: NDArray[np.int32]
+    """With both ends."""
+    actions: NDArray[np.int32]
+    cost: float
+
+
+class Graph:
+    """States and the moves between them. It never changes, and threads may share it.
+
+    `successors[state, action]` is the next state, or -1 where there is no such move. A move costs
+    `step_costs[action]` times the mean of its two ends' `weights`; both default to 1. Give
+    `opposite` if `opposite[action]` undoes every `action` at the same cost.
+
+    Each move's cost is rounded to about a billionth of the cheapest, so that sums are exact and
+    equal routes tie exactly. Among them, a route takes the lowest action at each step.
+    """
+
+    def __init__(
+        self,
+        successors: ArrayLike,
+        step_costs: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        opposite: ArrayLike | None = None,
+    ) -> None:
+        self.successors = _checked_successors(np.asarray(successors))
+        self.state_count, self.action_count = self.successors.shape
+        self.costs = _checked_costs(
+            _positive("step_costs", step_costs, self.action_count, np.float64),
+            _positive("weights", weights, self.state_count, np.float32),
+        )
+        self.opposite = None if opposite is None else self._checked_opposite(np.asarray(opposite))
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the graph holds when warm."""
+        reversible = self.opposite is not None
+        derived = 8 * self.state_count * (search.LANDMARKS if reversible else self.action_count + 1)
+        return self.successors.nbytes + self.costs.weights.nbytes + derived
+
+    def warm(self) -> None:
+        """Do now what the first search would otherwise wait for."""
+        self.follow(self.cost_to_go(0), 0)
+        self.search(0, 0)
+
+    def move_costs(self) -> NDArray[np.float64]:
+        """What each action costs in each state; inf where there is no such move."""
+        return search.move_costs(self.successors, self.costs)
+
+    def cost_to_go(self, goals: ArrayLike, blocked: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Each state's cost to the nearest of `goals`, or inf. `blocked` masks states to avoid."""
+        return self.settle(goals, blocked)[0]
+
+    def settle(
+        self, goals: ArrayLike, blocked: ArrayLike | None = None
+    ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """`cost_to_go`, and the states with a route, each after all that its best moves lead to."""
+        labels = self._labels(blocked)
+        order = search.settle(
+            self.successors, self._incoming, self.costs, checked_states(goals, len(labels)), labels
+        )
+        return (labels if blocked is None else np.abs(labels, out=labels)), order
+
+    def follow(self, cost_to_go: NDArray[np.float64], start: int) -> Route | None:
+        """The best route from `start` down a `cost_to_go`, or None if there is none."""
+        if cost_to_go.shape != (self.state_count,):
+            raise InvalidInput("BAD_STATE", "cost_to_go must have one entry a state")
+        return self._trace(cost_to_go, self._state(start), search.NO_LANDMARKS)
+
+    def search(
+        self, start: int, goals: ArrayLike, blocked: ArrayLike | None = None
+    ) -> Route | None:
+        """The route that `follow` would give, found without solving every state."""
+        if self.opposite is None:
+            return self.follow(self.cost_to_go(goals, blocked), start)
+        start, labels = self._state(start), self._labels(blocked)
+        ends = checked_states(goals, self.state_count)
+        search.settle_towards(self.successors, self.costs, self._landmarks, ends, start, labels)
+        return self._trace(labels, start, self._landmarks)
+
+    def _trace(
+        self, labels: NDArray[np.float64], start: int, landmarks: NDArray[np.float64]
+    ) -> Route | None:
+        states, actions = search.trace(self.successors, self.costs, landmarks, labels, start)
+        return Route(states, actions, float(labels[start])) if len(states) else None
+
+    def _state(self, state: int) -> int:
+        if not 0 <= state < self.state_count:
+            raise InvalidInput("BAD_STATE", f"states run from 0 to {self.state_count - 1}")
+        return int(state)
+
+    def _labels(self, blocked: ArrayLike | None) -> NDArray[np.float64]:
+        """Where a search starts from. No route can improve on the -inf of a blocked state."""
+        if blocked is None:
+            return np.full(self.state_count, np.inf)
+        if np.shape(blocked) != (self.state_count,):
+            raise InvalidInput("BAD_STATE", "blocked must have one entry a state")
+        return np.where(blocked, -np.inf, np.inf)
+
+    @cached_property
+    def _incoming(self) -> Incoming | None:
+        """None for a reversible graph, whose successors are its predecessors."""
+        if self.opposite is not None:
+            return None
+        moves = np.flatnonzero(self.successors >= 0)
+        targets = self.successors.ravel()[moves]
+        sources, actions = np.divmod(moves[np.argsort(targets, kind="stable")], self.action_count)
+        first = np.append(0, np.bincount(targets, minlength=self.state_count).cumsum())
+        return Incoming(first, sources.astype(np.int32), actions.astype(np.int32))
+
+    @cached_property
+    def _landmarks(self) -> NDArray[np.float64]:
+        """Each state's cost to a few states far apart, in what is likely the largest region."""
+        probes = np.linspace(0, self.state_count - 1, 9).astype(int)
+        nearest = self.cost_to_go(probes[0])
+        for probe in probes[1:]:
+            reached = np.isfinite(nearest)
+            if not reached[probe] and 2 * reached.sum() < self.state_count:
+                nearest = max(nearest, self.cost_to_go(probe), key=lambda c: np.isfinite(c).sum())
+        nearest[np.isinf(nearest)] = 0
+        table = np.empty((self.state_count, search.LANDMARKS))
+        for index in range(search.LANDMARKS):
+            costs = self.cost_to_go(nearest.argmax())
+            costs[np.isinf(costs)] = 0
+            table[:, index] = costs
+            nearest = np.minimum(nearest, costs) if index else costs
+        return table
+
+    def _checked_opposite(self, opposite: NDArray[Any]) -> NDArray[np.int32]:
+        actions = np.arange(self.action_count)
+        if opposite.dtype.kind not in "iu" or not np.array_equal(np.sort(opposite), actions):
+            raise InvalidInput("BAD_GRAPH", "opposite must name each action once")
+        opposite = opposite.astype(np.int32)
+        same_cost = np.array_equal(self.costs.half_steps[opposite], self.costs.half_steps)
+        if not same_cost or not search.reverses(self.successors, opposite):
+            raise InvalidInput("BAD_GRAPH", "opposite must undo every move, at the same cost")
+        return opposite
+
+
+def checked_states(states: ArrayLike, count: int) -> NDArray[np.int32]:
+    """One or several of `count` states, as a flat array."""
+    flat = np.ravel(states)
+    if flat.dtype.kind not in "iu" or not flat.size or flat.min() < 0 or flat.max() >= count:
+        raise InvalidInput("BAD_STATE", f"give one or more states, from 0 to {count - 1}")
+    return flat.astype(np.int32)
+
+
+def _checked_successors(successors: NDArray[Any]) -> NDArray[np.int32]:
+    if successors.ndim != 2 or not successors.size or successors.dtype.kind not in "iu":
+        raise InvalidInput("BAD_GRAPH", "successors must be whole numbers, states × actions")
+    count = len(successors)
+    if successors.min() < -1 or successors.max() >= count:
+        raise InvalidInput("BAD_GRAPH", f"a successor must be -1 or a state below {count}")
+    table = np.array(successors, np.int32, order="C")
+    table[table == np.arange(count, dtype=np.int32)[:, None]] = -1  # No best route stays put.
+    return table
+
+
+def _positive(name: str, given: ArrayLike | None, count: int, dtype: type) -> NDArray[Any]:
+    values: NDArray[Any] = np.ones(count, dtype) if given is None else np.array(given, dtype)
+    if values.shape != (count,) or not ((values > 1e-30) & (values < 1e30)).all():
+        raise InvalidInput("BAD_GRAPH", f"{name} must be {count:,} positive, finite numbers")
+    return values
+
+
+def _checked_costs(steps: NDArray[np.float64], weights: NDArray[np.float32]) -> Costs:
+    lightest, heaviest = float(weights.min()), float(weights.max())
+    cheapest, dearest = float(steps.min()) * lightest, float(steps.max()) * heaviest
+    if dearest > MAX_COST_RATIO * cheapest:
+        message = f"the dearest move costs over {MAX_COST_RATIO:,} times the cheapest"
+        raise InvalidInput("BAD_GRAPH", message)
+    unit = 2.0 ** (math.frexp(cheapest)[1] - 1)
+    rounder = unit * 2.0**22
+    uniform = (steps * lightest + rounder) - rounder if lightest == heaviest else np.empty(0)
+    return Costs(steps / 2, weights, uniform, unit, rounder, dearest)

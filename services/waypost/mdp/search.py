@@ -1,0 +1,234 @@
+"""The compiled searches behind `Graph`. They run backwards, from the goals.
+
+A state's label is the cost of the best route known from it: inf for none, -inf if it is blocked.
+Both searches queue states in a ring of buckets by cost. Each bucket is a linked list in one pool
+of entries, and a state that moves to a cheaper bucket leaves a stale entry behind.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.compiled import compiled
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+
+LANDMARKS = 8  # One cache line a state.
+NO_LANDMARKS = np.empty((0, LANDMARKS))
+_BUCKETS_A_UNIT = 16  # For A*, whose buckets are not final and so must be narrow.
+
+
+class Costs(NamedTuple):
+    half_steps: Floats
+    weights: NDArray[np.float32]
+    uniform: Floats
+    """Each action's cost where all weights are equal; otherwise empty."""
+    unit: float
+    """The largest power of two that no move costs less than."""
+    rounder: float
+    """Adding this and taking it away rounds a cost to a multiple of `unit` / 2³⁰."""
+    dearest: float
+
+
+class Incoming(NamedTuple):
+    """The moves into state s are entries `first[s]` up to `first[s + 1]`."""
+
+    first: NDArray[np.int64]
+    sources: Ints
+    actions: Ints
+
+
+@compiled
+def move_cost(costs: Costs, state: int, action: int, successor: int) -> float:
+    if len(costs.uniform):
+        return costs.uniform[action]
+    weight = np.float64(costs.weights[state]) + np.float64(costs.weights[successor])
+    return (costs.half_steps[action] * weight + costs.rounder) - costs.rounder
+
+
+@compiled
+def move_costs(successors: Ints, costs: Costs) -> Floats:
+    table = np.empty(successors.shape)
+    for state in range(len(successors)):
+        for action, successor in enumerate(successors[state]):
+            possible = successor >= 0
+            table[state, action] = (
+                move_cost(costs, state, action, successor) if possible else np.inf
+            )
+    return table
+
+
+@compiled
+def reverses(successors: Ints, opposite: Ints) -> bool:
+    for state in range(len(successors)):
+        for action in range(len(opposite)):
+            successor = successors[state, action]
+            if successor >= 0 and successors[successor, opposite[action]] != state:
+                return False
+    return True
+
+
+@compiled
+def _empty_ring(span: float) -> Ints:
+    """The heads of more than `span` empty buckets. Their number is a power of two."""
+    size = 4
+    while size < span + 2:
+        size *= 2
+    return np.full(size, -1, np.int32)
+
+
+@compiled
+def settle(
+    successors: Ints, incoming: Incoming | None, costs: Costs, goals: Ints, labels: Floats
+) -> Ints:
+    """Label every state, and list those with a route in the order that they were settled.
+
+    This is Dijkstra's algorithm. No move is cheaper than a bucket is wide, so the states of the
+    cheapest bucket cannot improve each other, and they need no sorting.
+    """
+    scale, actions = 1 / costs.unit, successors.shape[1]
+    heads = _empty_ring(costs.dearest * scale)
+    ring = len(heads) - 1
+    pool = np.empty((successors.size + len(labels), 2), np.int32)  # (state, next entry)
+    order = np.empty(len(labels), np.int32)
+    used = settled = bucket = last_bucket = 0
+    for goal in goals:
+        if labels[goal] > 0:
+            labels[goal] = 0
+            pool[used, 0], pool[used, 1], heads[0] = goal, heads[0], used
+            used += 1
+    while bucket <= last_bucket:
+        entry, heads[bucket & ring] = heads[bucket & ring], -1
+        while entry >= 0:
+            state, entry = pool[entry, 0], pool[entry, 1]
+            label = labels[state]
+            if label * scale < bucket:
+                continue
+            order[settled] = state
+            settled += 1
+            moves = (
+                actions if incoming is None else incoming.first[state + 1] - incoming.first[state]
+            )
+            for move in range(moves):
+                if incoming is None:
+                    source, action = successors[state, move], move
+                else:
+                    index = incoming.first[state] + move
+                    source, action = incoming.sources[index], incoming.actions[index]
+                if source < 0:
+                    continue
+                offer, before = label + move_cost(costs, source, action, state), labels[source]
+                if offer < before:
+                    labels[source] = offer
+                    target = int(offer * scale)
+                    if before * scale >= target + 1:
+                        pool[used, 0], pool[used, 1] = source, heads[target & ring]
+                        heads[target & ring] = used
+                        used += 1
+                        last_bucket = max(last_bucket, target)
+        bucket += 1
+    return order[:settled]
+
+
+@compiled
+def _at_least(landmarks: Floats, state: int, other: int) -> float:
+    """A lower bound on the cost between two states, from the triangle inequality."""
+    bound = 0.0
+    for index in range(LANDMARKS):
+        gap = abs(landmarks[state, index] - landmarks[other, index])
+        bound = gap if gap > bound else bound
+    return bound
+
+
+@compiled
+def settle_towards(
+    successors: Ints, costs: Costs, landmarks: Floats, goals: Ints, start: int, labels: Floats
+) -> None:
+    """A* on a reversible graph: label `start`, and every state that might lead to a better route.
+
+    A state's estimate is its label plus the landmarks' bound on reaching it from `start`.
+    """
+    scale = _BUCKETS_A_UNIT / costs.unit
+    bucket, last_bucket = 1 << 62, 0
+    for goal in goals:
+        target = int(_at_least(landmarks, goal, start) * scale)
+        bucket, last_bucket = min(bucket, target), max(last_bucket, target)
+    heads = _empty_ring(2 * costs.dearest * scale + last_bucket - bucket)
+    ring = len(heads) - 1
+    pool = np.empty((successors.size + len(goals), 2), np.int32)  # (state, next entry)
+    queued_at = np.empty(len(pool))
+    used = 0
+    for goal in goals:
+        if labels[goal] > 0:
+            labels[goal] = queued_at[used] = 0
+            target = int(_at_least(landmarks, goal, start) * scale)
+            pool[used, 0], pool[used, 1], heads[target & ring] = goal, heads[target & ring], used
+            used += 1
+    while bucket <= last_bucket and bucket < labels[start] * scale:
+        entry = heads[bucket & ring]
+        if entry < 0:
+            bucket += 1
+            continue
+        state, label, heads[bucket & ring] = pool[entry, 0], queued_at[entry], pool[entry, 1]
+        if label > labels[state] or label + _at_least(landmarks, state, start) >= labels[start]:
+            continue
+        if used + successors.shape[1] > len(pool):  # So much rework that Dijkstra is quicker.
+            for other in range(len(labels)):
+                labels[other] = np.inf if labels[other] >= 0 else -np.inf
+            settle(successors, None, costs, goals, labels)
+            return
+        for action in range(successors.shape[1]):
+            source = successors[state, action]
+            if source < 0:
+                continue
+            offer = label + move_cost(costs, state, action, source)
+            if offer < labels[source]:
+                labels[source] = queued_at[used] = offer
+                target = max(bucket, int((offer + _at_least(landmarks, source, start)) * scale))
+                pool[used, 0], pool[used, 1] = source, heads[target & ring]
+                heads[target & ring] = used
+                used += 1
+                last_bucket = max(last_bucket, target)
+
+
+@compiled
+def trace(
+    successors: Ints, costs: Costs, landmarks: Floats, labels: Floats, start: int
+) -> tuple[Ints, Ints]:
+    """The best route that takes the lowest action at each step; no states if there is none.
+
+    A* leaves unlabelled the states whose estimate only equals the best cost. With its `landmarks`,
+    the walk tries such states too, and blocks each that leads nowhere.
+    """
+    total = labels[start]
+    longest = int(min(len(labels), total / costs.unit + 1)) if 0 <= total < np.inf else 0
+    states, actions = np.empty(longest + 1, np.int32), np.empty(longest + 1, np.int32)
+    remaining = np.empty(longest + 1)
+    states[0], actions[0], remaining[0] = start, -1, total
+    depth = 0
+    while 0 <= depth < longest:
+        state = states[depth]
+        if remaining[depth] == 0 and labels[state] == 0:
+            return states[: depth + 1], actions[:depth]
+        actions[depth] += 1
+        if actions[depth] == successors.shape[1]:
+            if len(landmarks) == 0:
+                break
+            labels[state] = -np.inf
+            depth -= 1
+            continue
+        successor = successors[state, actions[depth]]
+        if successor < 0:
+            continue
+        cost, left = move_cost(costs, state, actions[depth], successor), labels[successor]
+        if left + cost != remaining[depth]:
+            left = remaining[depth] - cost
+            if len(landmarks) == 0 or not 0 <= left < labels[successor]:
+                continue
+            if left + _at_least(landmarks, successor, start) != total:
+                continue
+        depth += 1
+        states[depth], actions[depth], remaining[depth] = successor, -1, left
+    return states[:0], actions[:0]
