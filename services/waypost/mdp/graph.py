@@ -42,7 +42,7 @@ class Graph:
         weights: ArrayLike | None = None,
         opposite: ArrayLike | None = None,
     ) -> None:
-        self.successors = _checked_successors(np.asarray(successors))
+        self.successors = checked_successors(successors)
         self.state_count, self.action_count = self.successors.shape
         self.costs = _checked_costs(
             _positive("step_costs", step_costs, self.action_count, np.float64),
@@ -55,7 +55,12 @@ class Graph:
         """The memory that the graph holds when warm."""
         reversible = self.opposite is not None
         derived = 8 * self.state_count * (search.LANDMARKS if reversible else self.action_count + 1)
-        return self.successors.nbytes + self.costs.weights.nbytes + derived
+        return self.successors.nbytes + 8 * self.state_count + derived
+
+    @cached_property
+    def regions(self) -> NDArray[np.int32]:
+        """Each state's region, numbered from 0. No move joins two regions."""
+        return search.regions(self.successors)
 
     def warm(self) -> None:
         """Do now what the first search would otherwise wait for."""
@@ -94,6 +99,7 @@ class Graph:
             return self.follow(self.cost_to_go(goals, blocked), start)
         start, labels = self._state(start), self._labels(blocked)
         ends = checked_states(goals, self.state_count)
+        ends = ends[self.regions[ends] == self.regions[start]]
         search.settle_towards(self.successors, self.costs, self._landmarks, ends, start, labels)
         return self._trace(labels, start, self._landmarks)
 
@@ -129,19 +135,11 @@ class Graph:
 
     @cached_property
     def _landmarks(self) -> NDArray[np.float64]:
-        """Each state's cost to a few states far apart, in what is likely the largest region."""
-        probes = np.linspace(0, self.state_count - 1, 9).astype(int)
-        nearest = self.cost_to_go(probes[0])
-        for probe in probes[1:]:
-            reached = np.isfinite(nearest)
-            if not reached[probe] and 2 * reached.sum() < self.state_count:
-                nearest = max(nearest, self.cost_to_go(probe), key=lambda c: np.isfinite(c).sum())
-        nearest[np.isinf(nearest)] = 0
+        """Each state's cost to a few states far apart, in its own region."""
         table = np.empty((self.state_count, search.LANDMARKS))
+        nearest = self.cost_to_go(search.highest(self.regions, np.zeros(self.state_count)))
         for index in range(search.LANDMARKS):
-            costs = self.cost_to_go(nearest.argmax())
-            costs[np.isinf(costs)] = 0
-            table[:, index] = costs
+            table[:, index] = costs = self.cost_to_go(search.highest(self.regions, nearest))
             nearest = np.minimum(nearest, costs) if index else costs
         return table
 
@@ -164,14 +162,16 @@ def checked_states(states: ArrayLike, count: int) -> NDArray[np.int32]:
     return flat.astype(np.int32)
 
 
-def _checked_successors(successors: NDArray[Any]) -> NDArray[np.int32]:
+def checked_successors(given: ArrayLike) -> NDArray[np.int32]:
+    """A copy of a table of successors, without the moves that stay put."""
+    successors = np.asarray(given)
     if successors.ndim != 2 or not successors.size or successors.dtype.kind not in "iu":
         raise InvalidInput("BAD_GRAPH", "successors must be whole numbers, states × actions")
     count = len(successors)
     if successors.min() < -1 or successors.max() >= count:
         raise InvalidInput("BAD_GRAPH", f"a successor must be -1 or a state below {count}")
     table = np.array(successors, np.int32, order="C")
-    table[table == np.arange(count, dtype=np.int32)[:, None]] = -1  # No best route stays put.
+    table[table == np.arange(count, dtype=np.int32)[:, None]] = -1
     return table
 
 

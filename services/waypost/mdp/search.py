@@ -71,6 +71,39 @@ def reverses(successors: Ints, opposite: Ints) -> bool:
 
 
 @compiled
+def regions(successors: Ints) -> Ints:
+    """Number the sets of states that moves join, in either direction, by union-find."""
+    parent = np.empty(len(successors), np.int32)
+    for state in range(len(parent)):
+        parent[state] = state
+    for state in range(len(parent)):
+        for action in range(successors.shape[1]):
+            one, other = state, successors[state, action]
+            while other >= 0 and parent[one] != parent[other]:
+                if parent[one] < parent[other]:
+                    one, other = other, one
+                above = parent[one]
+                parent[one], one = parent[other], above
+    count = 0
+    for state in range(len(parent)):  # A parent has a lower number, so it is already renamed.
+        is_root = parent[state] == state
+        parent[state] = count if is_root else parent[parent[state]]
+        count += is_root
+    return parent
+
+
+@compiled
+def highest(groups: Ints, heights: Floats) -> Ints:
+    """The first highest state of each group. Groups are numbered in order of appearance."""
+    best, count = np.empty(len(groups), np.int32), 0
+    for state, group in enumerate(groups):
+        if group == count or heights[state] > heights[best[group]]:
+            best[group] = state
+        count += group == count
+    return best[:count]
+
+
+@compiled
 def _empty_ring(span: float) -> Ints:
     """The heads of more than `span` empty buckets. Their number is a power of two."""
     size = 4
@@ -155,7 +188,7 @@ def settle_towards(
     for goal in goals:
         target = int(_at_least(landmarks, goal, start) * scale)
         bucket, last_bucket = min(bucket, target), max(last_bucket, target)
-    heads = _empty_ring(2 * costs.dearest * scale + last_bucket - bucket)
+    heads = _empty_ring(2 * costs.dearest * scale + max(last_bucket - bucket, 0))
     ring = len(heads) - 1
     pool = np.empty((successors.size + len(goals), 2), np.int32)  # (state, next entry)
     queued_at = np.empty(len(pool))
