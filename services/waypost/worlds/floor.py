@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,12 @@ from scipy import ndimage
 
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.snapshot import Snapshot
-from waypost.worlds.grid import OCCUPIED, STEPS, UNKNOWN, GridMap
+from waypost.worlds.grid import KEEPOUT, OCCUPIED, STEPS, UNKNOWN, GridMap
 from waypost.worlds.lines import line_is_clear
 
 MAX_FLOOR_CELLS = 10_000_000
 MAX_SAFETY = 1e6
+MAX_CLEARANCE_CELLS = 5_000  # Keeps the dearest move within what a `Graph` can search.
 
 _COST_OF_DARKEST = 2.0  # A cell's own cost, from 0 to 100, adds up to this much a unit of length.
 _UNKNOWN_AS_COST = 50
@@ -44,6 +45,9 @@ class Floor:
     def __init__(self, grid: GridMap, safety: Safety | None = None) -> None:
         self.grid = grid
         self.safety = safety or Safety.default_for(grid)
+        if self.safety.clearance_cost > MAX_CLEARANCE_CELLS * grid.resolution:
+            most = f"{MAX_CLEARANCE_CELLS * grid.resolution:g} on this map"
+            raise InvalidInput("BAD_SETTING", f"setting 'clearance_cost' must be at most {most}")
         self.gaps = _squared_gaps(grid, self.safety)
         """Each cell's squared distance, in cells, to the nearest that is blocked or off the map."""
         self.reach = (self.safety.robot_radius / grid.resolution) ** 2 + 1e-6
@@ -95,16 +99,29 @@ class Floor:
             table[:, move] = reached
         return table
 
-    def costs(self, successors: NDArray[np.int32]) -> NDArray[np.float64]:
-        """States by moves: each move's length times the mean weight of its two cells."""
-        costs = self.weights[successors].astype(np.float64)
-        costs += self.weights[:, None]
-        costs *= self.move_lengths / 2
-        return costs
+    @cached_property
+    def regions(self) -> NDArray[np.int32]:
+        """A label for each state, shared by those that can reach each other."""
+        return self.regions_of(self.drivable)
+
+    def regions_of(self, drivable: NDArray[np.bool_]) -> NDArray[np.int32]:
+        """`regions` if only these cells could be driven on; 0 for the other states."""
+        return ndimage.label(drivable)[0][self.drivable]
 
     def line_is_clear(self, start: tuple[int, int], end: tuple[int, int]) -> bool:
         """Whether the robot can drive straight between two cells of the map."""
         return line_is_clear(self.gaps, self.reach, *start, *end)
+
+    def describe(self) -> dict[str, Any]:
+        """For a model's report."""
+        return {
+            "units": self.grid.units,
+            **asdict(self.safety),
+            "free_cells": int(self.grid.free.sum()),
+            "keepout_cells": int((self.grid.cells == KEEPOUT).sum()),
+            "drivable_regions": int(self.regions.max()),
+            "largest_region": int(np.bincount(self.regions).max()),
+        }
 
     def snapshot(self) -> Snapshot:
         grid = self.grid.snapshot()

@@ -35,7 +35,7 @@ def check_size(name: str, width: int, height: int) -> None:
         raise LimitExceeded("MAP_TOO_LARGE", message)
 
 
-def as_positions(values: ArrayLike, what: str) -> NDArray[np.float64]:
+def as_positions(values: object, what: str) -> NDArray[np.float64]:
     """A batch of (x, y) as an array with two columns."""
     try:
         positions = np.asarray(values, np.float64)

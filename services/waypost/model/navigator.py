@@ -1,0 +1,186 @@
+"""Plans, guidance and costs between positions on a `MapModel`."""
+
+import math
+from functools import cached_property
+from itertools import groupby, pairwise
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+from weakref import proxy
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from waypost.errors import InvalidInput, LimitExceeded, Refused
+from waypost.mdp import Route
+from waypost.model import passing
+from waypost.model.answers import Position
+from waypost.model.margin import ways_out
+from waypost.model.plan import Guidance, Plan, Waypoint
+from waypost.model.scene import Departure, Place, Scene, places
+from waypost.model.waypoints import corners
+from waypost.worlds.grid import STEPS
+
+if TYPE_CHECKING:
+    from waypost.model.map_model import MapModel
+
+Ints = NDArray[np.int32]
+
+MAX_VIA_POINTS = 1_000
+MAX_STATIONS = 500
+
+# One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
+_SEARCHES_BEFORE_SOLVING = 2
+
+_MOVE_OF_STEP = np.zeros((3, 3), np.int32)
+_MOVE_OF_STEP[STEPS[:, 0], STEPS[:, 1]] = np.arange(len(STEPS))
+
+
+class Navigator:
+    def __init__(self, model: "MapModel") -> None:
+        self._model = proxy(model)  # Without a cycle, a dropped model is freed at once.
+        self._floor, self._graph = model.floor, model.graph
+        self._searches = np.zeros(model.state_count, np.uint8)
+
+    def plan(
+        self, start: ArrayLike, goal: ArrayLike, via: Any, tolerance: float, obstacles: Any
+    ) -> Plan:
+        (origin,) = places(self._floor, "start", [start])
+        stops = places(self._floor, "via", via)
+        if len(stops) > MAX_VIA_POINTS:
+            raise LimitExceeded("TOO_MANY", f"a plan may have {MAX_VIA_POINTS:,} via points")
+        stops += places(self._floor, "goal", [goal])
+        scene = Scene(self._floor, obstacles)
+        departure, ends = _itinerary(scene, origin, stops, _checked(tolerance))
+        routes = [self._route(scene, *leg) for leg in pairwise([departure.state, *ends])]
+
+        legs = [self._floor.cells[route.states] for route in routes]
+        legs[0] = np.concatenate([departure.lead, legs[0]])
+        cells = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
+        turns = np.concatenate([cells[:1], *(leg[corners(scene, leg)] for leg in legs)])
+        actions = _moves(cells)
+        points = [point for route in routes for point in passing.passed(self._owners, route.states)]
+        return Plan(
+            path=self._positions(cells),
+            actions=actions.tolist(),
+            length=float(self._floor.move_lengths[actions].sum()),
+            cost=self._lead_cost(departure) + sum(route.cost for route in routes),
+            decisions=self._positions(self._floor.cells[_without_repeats(points)]),
+            waypoints=_with_headings(self._positions(turns)),
+        )
+
+    def guide(
+        self, position: ArrayLike, goal: ArrayLike, tolerance: float, obstacles: Any
+    ) -> Guidance:
+        (origin,) = places(self._floor, "start", [position])
+        stops = places(self._floor, "goal", [goal])
+        scene = Scene(self._floor, obstacles)
+        departure, (end,) = _itinerary(scene, origin, stops, _checked(tolerance))
+        route = self._route(scene, departure.state, end, recurs=True)
+
+        cells = np.concatenate([departure.lead, self._floor.cells[route.states]])
+        ahead = cells[corners(scene, cells, limit=1)[0] if len(cells) > 1 else 0]
+        point = passing.next_ahead(self._owners, self._floor.cells, route.states)
+        (x, y), decision = self._positions(np.array([ahead, self._floor.cells[point]]))
+        heading = math.atan2(y - origin.position[1], x - origin.position[0])
+        return Guidance(
+            waypoint=Waypoint(x, y, heading),
+            decision=decision if point >= 0 else None,
+            cost_to_go=self._lead_cost(departure) + route.cost,
+            arrived=len(cells) == 1,
+        )
+
+    def cost_to_go(self, goal: ArrayLike) -> NDArray[np.float64]:
+        (state,) = self._states("goal", [goal], 0.0)
+        return self._solved(state)
+
+    def cost_matrix(self, stations: ArrayLike, tolerance: float) -> NDArray[np.float64]:
+        states = self._states("station", stations, _checked(tolerance))
+        matrix = np.zeros((len(states), len(states)))
+        for index, state in enumerate(states[:-1]):  # A route costs the same in both directions.
+            matrix[index, index:] = matrix[index:, index] = self._solved(state)[states[index:]]
+        return matrix
+
+    def warm(self) -> None:
+        """Load every compiled loop, and build every table, that a request can need."""
+        floor = self._floor
+        scene = Scene(floor, [(*floor.grid.corners()[0], 0.0)])
+        corners(scene, floor.cells[:1])
+        passing.next_ahead(self._owners, floor.cells, np.zeros(1, np.int32))
+        ways_out(
+            floor.gaps, floor.reach, floor.state_of, floor.regions, 4, *floor.cells[0].tolist()
+        )
+
+    @cached_property
+    def _owners(self) -> Ints:
+        return passing.claims(self._floor, self._model.decisions.points)
+
+    def _states(self, role: str, positions: ArrayLike, tolerance: float) -> list[int]:
+        scene, stops = Scene(self._floor), places(self._floor, role, positions)
+        if len(stops) > MAX_STATIONS:
+            raise LimitExceeded("TOO_MANY", f"a cost matrix may have {MAX_STATIONS:,} stations")
+        return [state for stop in stops if (state := scene.stop(stop, tolerance)) is not None]
+
+    def _solved(self, goal: int) -> NDArray[np.float64]:
+        self._searches[goal] = 0
+        return self._model.solved(goal, lambda: self._graph.cost_to_go(goal))
+
+    def _route(self, scene: Scene, start: int, goal: int, recurs: bool = False) -> Route:
+        """The best route between two states of one region."""
+        route = None
+        recurs = recurs or self._searches[goal] >= _SEARCHES_BEFORE_SOLVING
+        if self._model.is_solved(goal) or (recurs and scene.blocked is None):
+            route = self._graph.follow(self._solved(goal), start)
+        elif scene.blocked is None:
+            self._searches[goal] += 1
+        if route is None or (scene.blocked is not None and scene.blocked[route.states].any()):
+            route = self._graph.search(start, goal, scene.blocked)
+        assert route is not None
+        return route
+
+    def _lead_cost(self, departure: Departure) -> float:
+        if not len(departure.lead):
+            return 0.0
+        cells = np.concatenate([departure.lead, self._floor.cells[[departure.state]]])
+        weights = self._floor.weights_at(cells)
+        return float(self._floor.move_lengths[_moves(cells)] @ (weights[:-1] + weights[1:]) / 2)
+
+    def _positions(self, cells: Ints) -> list[Position]:
+        return list(zip(*self._floor.grid.to_positions(cells).T.tolist(), strict=True))
+
+
+def _itinerary(
+    scene: Scene, start: Place, stops: list[Place], tolerance: float
+) -> tuple[Departure, list[int]]:
+    """How to set out, and the state for each stop, all in one region."""
+    for departure in scene.departures(start):
+        ends = [scene.stop(stop, tolerance, scene.regions[departure.state]) for stop in stops]
+        if None not in ends:
+            return departure, [end for end in ends if end is not None]
+        missed = stops[ends.index(None)]
+    radius, units = scene.floor.safety.robot_radius, scene.floor.grid.units
+    message = f"there is no route from {start} to {missed}"
+    message += f" for a robot of radius {radius:g} {units}" if radius else ""
+    message += " around the request's obstacles" if len(scene.discs) else ""
+    raise Refused("NO_PATH", message)
+
+
+def _checked(tolerance: float) -> float:
+    if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
+        raise InvalidInput("BAD_REQUEST", "tolerance must be a finite number, 0 or more")
+    return float(tolerance)
+
+
+def _moves(cells: Ints) -> Ints:
+    steps = cells[1:] - cells[:-1]
+    return _MOVE_OF_STEP[steps[:, 0], steps[:, 1]]
+
+
+def _without_repeats(points: list[int]) -> list[int]:
+    """A point at a via point ends one leg and starts the next, but is passed once."""
+    return [point for point, _ in groupby(points)]
+
+
+def _with_headings(positions: list[Position]) -> list[Waypoint]:
+    headings = [math.atan2(b[1] - a[1], b[0] - a[0]) for a, b in pairwise(positions)]
+    headings.append(headings[-1] if headings else 0.0)
+    return [Waypoint(x, y, heading) for (x, y), heading in zip(positions, headings, strict=True)]

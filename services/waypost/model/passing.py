@@ -1,0 +1,59 @@
+"""Which decision points a route passes.
+
+In open floor a best route runs beside a decision point more often than over it. So a point claims
+the disc of floor around it that reaches to the nearest wall, which in a maze is its own cell.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.compiled import compiled
+from waypost.worlds.floor import Floor
+
+Ints = NDArray[np.int32]
+
+_WIDEST = {"metres": 1.5, "cells": 8.0}  # A disc's greatest radius.
+
+
+def claims(floor: Floor, points: Ints) -> Ints:
+    """For each state, the nearest decision point whose disc holds it, or -1."""
+    widest = (_WIDEST[floor.grid.units] / floor.grid.resolution) ** 2
+    return _claim(floor.gaps, floor.state_of, floor.cells, points, max(widest, 1.0))
+
+
+@compiled
+def _claim(gaps: Ints, state_of: Ints, cells: Ints, points: Ints, widest: float) -> Ints:
+    owners = np.full(len(cells), -1, np.int32)
+    nearest = np.full(len(cells), np.iinfo(np.int32).max, np.int32)
+    for point in points:
+        x, y = cells[point]
+        bound = min(gaps[y, x], widest)
+        span = math.ceil(math.sqrt(bound)) - 1  # Nearer than the map's edge, which counts as wall.
+        for row in range(y - span, y + span + 1):
+            for column in range(x - span, x + span + 1):
+                state, distance = state_of[row, column], (row - y) ** 2 + (column - x) ** 2
+                if state >= 0 and distance < min(bound, nearest[state]):
+                    owners[state], nearest[state] = point, distance
+    return owners
+
+
+def passed(owners: Ints, states: Ints) -> list[int]:
+    """The decision points that claim any of a route's `states`, in order."""
+    along = owners[states]
+    return list(dict.fromkeys(along[along >= 0].tolist()))
+
+
+@compiled
+def next_ahead(owners: Ints, cells: Ints, states: Ints) -> int:
+    """The first decision point that a route draws nearer to, or -1."""
+    x, y = cells[states[0]]
+    for state in states:
+        point = owners[state]
+        if point >= 0:
+            px, py = cells[point]
+            now = (cells[state, 0] - px) ** 2 + (cells[state, 1] - py) ** 2
+            if now < (x - px) ** 2 + (y - py) ** 2:
+                return point
+    return -1

@@ -1,0 +1,9 @@
+"""The planner service: plans and values on maps, and actions from observations."""
+
+from waypost.planner.policies import PolicyServicer
+from waypost.server.calls import Servicer
+from waypost.server.host import Host
+
+
+def servicers(host: Host) -> list[Servicer]:
+    return [PolicyServicer(host)]
