@@ -1,5 +1,6 @@
 """`MapModel`: a learned map, whose states are the cells that a robot may drive on."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -110,7 +111,12 @@ class MapModel(Model):
         return 0.0 - self._navigator.cost_to_go(goal)
 
     def cost_matrix(self, stations: ArrayLike, *, tolerance: float = 0.0) -> NDArray[np.float64]:
-        return self._navigator.cost_matrix(stations, tolerance)
+        rows = list(self.cost_rows(stations, tolerance))
+        return np.array(rows).reshape(len(rows), len(rows))
+
+    def cost_rows(self, stations: ArrayLike, tolerance: float) -> Iterator[NDArray[np.float64]]:
+        """The rows of `cost_matrix`, each solved only when it is asked for."""
+        return self._navigator.cost_rows(stations, tolerance)
 
     def route_graph(self) -> dict[str, Any]:
         from waypost.decisions.route_graph import route_graph

@@ -1,6 +1,7 @@
 """Plans, guidance and costs between positions on a `MapModel`."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby, pairwise
 from numbers import Real
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 Ints = NDArray[np.int32]
 
 MAX_VIA_POINTS = 1_000
+MAX_VIA_STEPS = 200_000
 MAX_STATIONS = 500
 
 # One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
@@ -47,11 +49,11 @@ class Navigator:
         (origin,) = places(self._floor, "start", [start])
         stops = places(self._floor, "via", via)
         if len(stops) > MAX_VIA_POINTS:
-            raise LimitExceeded("TOO_MANY", f"a plan may have {MAX_VIA_POINTS:,} via points")
+            raise LimitExceeded("BATCH_TOO_LARGE", f"a plan may have {MAX_VIA_POINTS:,} via points")
         stops += places(self._floor, "goal", [goal])
         scene = Scene(self._floor, obstacles)
         departure, ends = _itinerary(scene, origin, stops, _checked(tolerance))
-        routes = [self._route(scene, *leg) for leg in pairwise([departure.state, *ends])]
+        routes = self._routes(scene, [departure.state, *ends])
 
         legs = [self._floor.cells[route.states] for route in routes]
         legs[0] = np.concatenate([departure.lead, legs[0]])
@@ -87,18 +89,17 @@ class Navigator:
             decision=decision if point >= 0 else None,
             cost_to_go=self._lead_cost(departure) + route.cost,
             arrived=len(cells) == 1,
+            goal_state=end,
         )
 
     def cost_to_go(self, goal: ArrayLike) -> NDArray[np.float64]:
         (state,) = self._states("goal", [goal], 0.0)
         return self._solved(state)
 
-    def cost_matrix(self, stations: ArrayLike, tolerance: float) -> NDArray[np.float64]:
+    def cost_rows(self, stations: ArrayLike, tolerance: float) -> Iterator[NDArray[np.float64]]:
         states = self._states("station", stations, _checked(tolerance))
-        matrix = np.zeros((len(states), len(states)))
-        for index, state in enumerate(states[:-1]):  # A route costs the same in both directions.
-            matrix[index, index:] = matrix[index:, index] = self._solved(state)[states[index:]]
-        return matrix
+        for state in states:
+            yield self._solved(state)[states]  # A route costs the same in both directions.
 
     def warm(self) -> None:
         """Load every compiled loop, and build every table, that a request can need."""
@@ -117,12 +118,24 @@ class Navigator:
     def _states(self, role: str, positions: ArrayLike, tolerance: float) -> list[int]:
         scene, stops = Scene(self._floor), places(self._floor, role, positions)
         if len(stops) > MAX_STATIONS:
-            raise LimitExceeded("TOO_MANY", f"a cost matrix may have {MAX_STATIONS:,} stations")
+            raise LimitExceeded(
+                "BATCH_TOO_LARGE", f"a cost matrix may have {MAX_STATIONS:,} stations"
+            )
         return [state for stop in stops if (state := scene.stop(stop, tolerance)) is not None]
 
     def _solved(self, goal: int) -> NDArray[np.float64]:
         self._searches[goal] = 0
         return self._model.solved(goal, lambda: self._graph.cost_to_go(goal))
+
+    def _routes(self, scene: Scene, states: list[int]) -> list[Route]:
+        routes, steps = [], 0
+        for start, goal in pairwise(states):
+            if steps > MAX_VIA_STEPS:
+                message = f"the route passes {MAX_VIA_STEPS:,} steps before its last via point"
+                raise LimitExceeded("BATCH_TOO_LARGE", message)
+            routes.append(self._route(scene, start, goal))
+            steps += len(routes[-1].actions)
+        return routes
 
     def _route(self, scene: Scene, start: int, goal: int, recurs: bool = False) -> Route:
         """The best route between two states of one region."""

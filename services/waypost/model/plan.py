@@ -40,3 +40,5 @@ class Guidance:
     cost_to_go: float
     arrived: bool
     """Whether the position is in the cell where the route ends."""
+    goal_state: int
+    """That cell's state. With a tolerance, it may not be the goal's own."""

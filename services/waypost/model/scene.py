@@ -147,7 +147,9 @@ def _discs(floor: Floor, obstacles: Any) -> NDArray[np.float64]:
         if len(obstacles) == 0:
             return _NO_DISCS
         if len(obstacles) > MAX_OBSTACLES:
-            raise LimitExceeded("TOO_MANY", f"a request may have {MAX_OBSTACLES:,} obstacles")
+            raise LimitExceeded(
+                "BATCH_TOO_LARGE", f"a request may have {MAX_OBSTACLES:,} obstacles"
+            )
         discs = np.array([(*one, 0) if len(one) == 2 else one for one in obstacles], np.float64)
     except (TypeError, ValueError, OverflowError):
         discs = np.zeros(0)
@@ -159,7 +161,7 @@ def _discs(floor: Floor, obstacles: Any) -> NDArray[np.float64]:
     areas = (2 * (discs[:, 2] + math.sqrt(floor.reach)) + 3) ** 2
     if np.minimum(areas, floor.gaps.size).sum() > MAX_OBSTACLE_CELLS:
         message = f"a request's obstacles may cover {MAX_OBSTACLE_CELLS:,} cells, overlaps included"
-        raise LimitExceeded("TOO_MANY", message)
+        raise LimitExceeded("BATCH_TOO_LARGE", message)
     return discs
 
 

@@ -1,0 +1,157 @@
+"""waypost.v1.PlannerService."""
+
+import json
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import chain
+from time import monotonic
+from typing import Any
+
+from waypost.errors import InvalidInput, LimitExceeded, WaypostError
+from waypost.model import Model
+from waypost.model.map_model import MapModel
+from waypost.model.plan import Guidance
+from waypost.server import wire
+from waypost.server.host import Host
+from waypost_client.planning import MAX_TRIPS
+from waypost_v1 import planner_pb2 as pb
+from waypost_v1.common_pb2 import Position
+
+_VALUES_A_SLICE = 65_536
+_BYTES_A_PIECE = 1 << 20
+_TURN_SECONDS = 0.02  # A batch gives up its thread this often, to be fair and to notice a cancel.
+
+
+class PlannerServicer:
+    SERVICE = pb.DESCRIPTOR.services_by_name["PlannerService"]
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def plan(self, request: pb.PlanRequest) -> pb.PlanResponse:
+        model, version = await self._host.models.get(request.model)
+        route = await self._host.compute(_route, model, request.trip)
+        return pb.PlanResponse(version=version, route=route)
+
+    async def batch_plan(self, request: pb.BatchPlanRequest) -> AsyncIterator[pb.BatchPlanResponse]:
+        if len(request.trips) > MAX_TRIPS:
+            raise LimitExceeded("BATCH_TOO_LARGE", f"a batch may have {MAX_TRIPS:,} trips")
+        model, version = await self._host.models.get(request.model)
+        trips = iter(request.trips)
+        while replies := await self._host.compute(_one_turn, model, version, trips):
+            for reply in replies:
+                yield reply
+
+    async def replan(
+        self, requests: AsyncIterator[pb.ReplanRequest]
+    ) -> AsyncIterator[pb.ReplanResponse]:
+        last_aim, last_end = None, -1
+        async for request in requests:
+            model, version = await self._host.models.get(request.model)
+            aim = request.model, version, request.goal, request.tolerance
+            # Reading off a solved goal takes less time than handing the work to a thread.
+            if aim == last_aim and not request.obstacles and model.is_solved(last_end):
+                guidance = _guide(model, request)
+            else:
+                guidance = await self._host.compute(_guide, model, request)
+            last_aim, last_end = (None if request.obstacles else aim), guidance.goal_state
+            yield pb.ReplanResponse(
+                version=version,
+                waypoint=pb.Waypoint(**guidance.waypoint._asdict()),
+                decision=None if guidance.decision is None else _position(guidance.decision),
+                cost_to_go=guidance.cost_to_go,
+                arrived=guidance.arrived,
+            )
+
+    async def stream_values(
+        self, request: pb.StreamValuesRequest
+    ) -> AsyncIterator[pb.StreamValuesResponse]:
+        model, version = await self._host.models.get(request.model)
+        values = await self._host.compute(model.values, _required(request, "goal"))
+        for first in range(0, len(values), _VALUES_A_SLICE):
+            part = values[first : first + _VALUES_A_SLICE].tolist()
+            yield pb.StreamValuesResponse(version=version, first_state=first, values=part)
+
+    async def get_cost_matrix(self, request: pb.GetCostMatrixRequest) -> pb.GetCostMatrixResponse:
+        model, version = await self._host.models.get(request.model)
+        if not isinstance(model, MapModel):
+            raise model.unsupported("a cost matrix")
+        rows = model.cost_rows(wire.read_positions(request.stations), request.tolerance)
+        reply = pb.GetCostMatrixResponse(version=version)
+        # A row at a time, so that the work ends when the call does.
+        while row := await self._host.compute(lambda: list(next(rows, ()))):
+            reply.costs.extend(row)
+        return reply
+
+    async def stream_route_graph(
+        self, request: pb.StreamRouteGraphRequest
+    ) -> AsyncIterator[pb.StreamRouteGraphResponse]:
+        model, version = await self._host.models.get(request.model)
+        text = await self._host.compute(_route_graph, model)
+        for first in range(0, len(text), _BYTES_A_PIECE):
+            piece = str(text[first : first + _BYTES_A_PIECE], "ascii")
+            yield pb.StreamRouteGraphResponse(version=version, geojson=piece)
+
+
+def _route(model: Model, trip: pb.Trip) -> pb.Route:
+    options = {
+        "via": [(point.x, point.y) for point in trip.via],
+        "tolerance": trip.tolerance,
+        "obstacles": _discs(trip.obstacles),
+    }
+    given = {name: value for name, value in options.items() if value}
+    plan = model.plan(_required(trip, "start"), _required(trip, "goal"), **given)
+    route = pb.Route(
+        path=chain.from_iterable(plan.path),
+        actions=plan.actions,
+        length=plan.length,
+        cost=plan.cost,
+        decisions=map(_position, plan.decisions),
+        in_cells=isinstance(plan.path[0][0], int),
+    )
+    for x, y, heading in plan.waypoints:
+        route.waypoints.add(x=x, y=y, heading=heading)
+    return route
+
+
+def _one_turn(model: Model, version: int, trips: Iterable[pb.Trip]) -> list[pb.BatchPlanResponse]:
+    """Answer the next few of `trips`."""
+    replies, until = [], monotonic() + _TURN_SECONDS
+    for trip in trips:
+        try:
+            replies.append(pb.BatchPlanResponse(version=version, route=_route(model, trip)))
+        except WaypostError as error:
+            failure = pb.TripFailure(reason=error.reason, message=error.message)
+            replies.append(pb.BatchPlanResponse(version=version, failure=failure))
+        if monotonic() > until:
+            break
+    return replies
+
+
+def _guide(model: Model, request: pb.ReplanRequest) -> Guidance:
+    return model.guide(
+        _required(request, "position"),
+        _required(request, "goal"),
+        tolerance=request.tolerance,
+        obstacles=_discs(request.obstacles),
+    )
+
+
+def _route_graph(model: Model) -> memoryview:
+    """As JSON, kept among the solved goals."""
+    return model.solved("route graph", lambda: memoryview(json.dumps(model.route_graph()).encode()))
+
+
+def _required(message: Any, field: str) -> tuple[float, float]:
+    """A position that was left out must not be taken for (0, 0)."""
+    if not message.HasField(field):
+        raise InvalidInput("BAD_REQUEST", f"the request has no {field}")
+    position = getattr(message, field)
+    return position.x, position.y
+
+
+def _discs(obstacles: Iterable[pb.Obstacle]) -> list[tuple[float, float, float]]:
+    return [(obstacle.x, obstacle.y, obstacle.radius) for obstacle in obstacles]
+
+
+def _position(position: Sequence[float]) -> Position:
+    return Position(x=position[0], y=position[1])
