@@ -13,7 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from waypost.snapshot import Arrays, Snapshot
+from waypost.abstraction.readout import read_out
+from waypost.snapshot import Arrays, Snapshot, unnest
 from waypost.worlds.observations import Layout, Observations, Part
 
 GRID_CELLS = 256
@@ -78,11 +79,13 @@ class Encoder:
 
     `weights` has `NAME/weight` (inputs × outputs) and `NAME/bias` for the layers `stemP.0`,
     `stemP.1` (pictures only), `hidden` and `head`, and `stemP/mean`, which is taken from the rows.
+    With weights under `readout/`, the head gives a teacher's Q-values, and z is read out of them.
     """
 
     def __init__(self, layout: Layout, weights: Arrays, norm: bool) -> None:
         self.layout, self.weights, self.norm = layout, weights, norm
         self._stems = [Stem(part) for part in layout.parts]
+        self._readout = unnest("readout", weights)
 
     def encode(
         self, observations: Observations, progress: Callable[[int], None] | None = None
@@ -101,7 +104,12 @@ class Encoder:
 
     @property
     def size(self) -> int:
-        return len(self.weights["head/bias"])
+        return len(self.weights["readout/shift/bias" if self._readout else "head/bias"])
+
+    def teacher(self) -> "Encoder | None":
+        """The layers that give Q-values, tasks × actions to a row, if there are any."""
+        layers = {k: array for k, array in self.weights.items() if not k.startswith("readout/")}
+        return Encoder(self.layout, layers, self.norm) if self._readout else None
 
     def _encode(self, observations: Observations) -> Floats:
         features = [
@@ -109,7 +117,8 @@ class Encoder:
             for index, stem in enumerate(self._stems)
         ]
         hidden = self._activate(self._linear("hidden", np.concatenate(features, axis=1)))
-        return self._linear("head", hidden)
+        outputs = self._linear("head", hidden)
+        return read_out(outputs, self._readout) if self._readout else outputs
 
     def _stem(self, name: str, rows: NDArray[Any]) -> Floats:
         x = rows.astype(np.float32)

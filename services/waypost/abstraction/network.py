@@ -52,8 +52,10 @@ class Network(nn.Module):
 
     def freeze(self, outputs: int | None = None) -> Encoder:
         """Keeps only the first `outputs` outputs, if given."""
-        head = _frozen(self.head.weight[:outputs], self.head.bias[:outputs])
-        weights = nest("hidden", _frozen(self.hidden.weight, self.hidden.bias)) | nest("head", head)
+        head = frozen_layer(self.head.weight[:outputs], self.head.bias[:outputs])
+        weights = nest("hidden", frozen_layer(self.hidden.weight, self.hidden.bias)) | nest(
+            "head", head
+        )
         for index, stem in enumerate(self.stems):
             weights |= stem.freeze(f"stem{index}")
         return Encoder(self.layout, weights, self.norm)
@@ -112,9 +114,9 @@ class _Stem(nn.Module):
     def freeze(self, name: str) -> Arrays:
         mean = self.mean.cpu().numpy()
         mean = self.stem.rows(mean[None])[0] if self.stem.is_grid else mean
-        weights = nest(f"{name}.0", _frozen(self.first.weight * self.scale, self.first.bias))
+        weights = nest(f"{name}.0", frozen_layer(self.first.weight * self.scale, self.first.bias))
         if self.second is not None:
-            weights |= nest(f"{name}.1", _frozen(self.second.weight, self.second.bias))
+            weights |= nest(f"{name}.1", frozen_layer(self.second.weight, self.second.bias))
         return weights | {f"{name}/mean": mean.copy()}
 
 
@@ -122,7 +124,7 @@ def _activate(x: Tensor, norm: bool) -> Tensor:
     return functional.relu(functional.layer_norm(x, x.shape[1:]) if norm else x)
 
 
-def _frozen(weight: Tensor, bias: Tensor) -> Arrays:
+def frozen_layer(weight: Tensor, bias: Tensor) -> Arrays:
     return {
         "weight": weight.detach().cpu().numpy().T.copy(),
         "bias": bias.detach().cpu().numpy().copy(),

@@ -11,9 +11,13 @@ import gymnasium
 
 import waypost.worlds.envs  # noqa: F401 (registers Waypost's own worlds)
 from waypost.errors import InvalidInput, NotFound, Refused
+from waypost.worlds import minatar
 from waypost.worlds.observations import Layout
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
+
+MAX_EPISODE_STEPS = 5000
+"""Where episodes are cut short in a world that sets no limit of its own."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,8 @@ class Simulator:
     @classmethod
     def from_id(cls, env_id: str, registered_only: bool = False) -> Self:
         """With `registered_only`, an id never leads to a module that the caller chose."""
-        if env_id.startswith("MinAtar/"):
-            import_module("waypost.worlds.minatar").register()
+        if env_id.startswith(minatar.PREFIX):
+            minatar.register()
         elif env_id not in gymnasium.registry:
             import_module("minigrid")  # Registers its worlds, but is slow to import.
         if registered_only and env_id not in gymnasium.registry:
@@ -49,17 +53,23 @@ class Simulator:
         """The id that makes this world again. An object may be wrapped or altered, so has none."""
         return self.name if self.given is None else None
 
-    def make(self) -> Env:
-        """An environment to use and then close. A caller's own object is lent, and stays open."""
+    def make(self, **options: Any) -> Env:
+        """An environment to use and then close. A caller's own object is lent, and stays open.
+
+        `options`, such as `render_mode`, apply to a world that came from an id.
+        """
         if self.given is not None:
             return _Lent(self.given)
         try:
-            return gymnasium.make(self.name, disable_env_checker=True)
+            # By its spec, or Gymnasium would call MinAtar's v0 out of date: v1 has other actions.
+            spec = gymnasium.registry.get(self.name, self.name)
+            env = gymnasium.make(spec, disable_env_checker=True, **options)
         except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
             raise Refused("MISSING_PACKAGE", f"cannot make {self.name}: {_line(error)}") from error
         except (gymnasium.error.Error, ValueError) as error:
             message = f"{self.name!r} is not a file or a Gymnasium id: {_line(error)}"
             raise NotFound("UNKNOWN_WORLD", message) from error
+        return minatar.Repeatable(env) if self.name.startswith(minatar.PREFIX) else env
 
     def make_many(self, count: int) -> list[Env]:
         """Up to `count` independent environments: only one of an object that cannot be copied."""
@@ -82,6 +92,16 @@ class Simulator:
             message = f"{self.name}: actions must be Discrete, from 0, but are {_line(space)}"
             raise InvalidInput("BAD_ACTIONS", message)
         return int(space.n)
+
+    @cached_property
+    def horizon(self) -> int:
+        """The most steps in an episode."""
+        spec = self._sample.spec
+        return (spec and spec.max_episode_steps) or MAX_EPISODE_STEPS
+
+    @property
+    def can_render(self) -> bool:
+        return "rgb_array" in self._sample.metadata.get("render_modes", ())
 
     @cached_property
     def layout(self) -> Layout:

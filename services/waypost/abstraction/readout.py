@@ -1,0 +1,44 @@
+"""With `keep="values"`, the encoder's last stage: from Q-values to the mean of z, in numpy.
+
+`values/bottleneck.py` is the same function in torch, for training.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.snapshot import Arrays
+
+Floats = NDArray[np.float32]
+
+
+def scales_of(q_values: Floats) -> Arrays:
+    """For each task, the middle and spread of the values, and the typical gap between actions."""
+    values = q_values.max(2)
+    gaps = values - q_values.mean(2)
+    least = 1e-4 * np.abs(values).max(0) + 1e-20  # Rounding, where nothing varies.
+    return {
+        "middle": values.mean(0, dtype=np.float64).astype(np.float32),
+        "spread": np.maximum(values.std(0, dtype=np.float64).astype(np.float32), least),
+        "gap": np.maximum(np.median(gaps, axis=0), least),
+    }
+
+
+def describe(q_values: Floats, scales: Arrays) -> Floats:
+    """Q-values (batch × tasks × actions) in a form where near points call for the same action.
+
+    Raw Q-values differ mostly in their common part. Here each action has exp(advantage), and the
+    best has 1 more, so a state seldom mixes best actions. If it did, its counts would credit each
+    action with the situations that the teacher chose it in.
+    """
+    values = q_values.max(2, keepdims=True)
+    shares = np.exp((q_values - values) / scales["gap"][:, None])
+    shares += q_values.argmax(2)[..., None] == np.arange(q_values.shape[2])
+    standard = (values - scales["middle"][:, None]) / scales["spread"][:, None]
+    return np.concatenate([standard, shares], axis=2).reshape(len(q_values), -1)
+
+
+def read_out(q_values: Floats, weights: Arrays) -> Floats:
+    """The mean of z. `weights` holds the scales, and the layers `hidden` and `shift`."""
+    described = describe(q_values.reshape(len(q_values), len(weights["gap"]), -1), weights)
+    hidden = np.maximum(described @ weights["hidden/weight"] + weights["hidden/bias"], 0)
+    return described + hidden @ weights["shift/weight"] + weights["shift/bias"]

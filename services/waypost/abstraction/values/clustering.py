@@ -1,0 +1,44 @@
+"""k-means, which starts the HMM's Gaussians and settles them once the encoder is fixed."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.abstraction.encoder import Floats
+from waypost.abstraction.hmm import Ints, nearest
+from waypost.run import Run
+
+_SEEDING_POINTS = 30_000
+_SAME = 1e-6  # A squared distance that is only rounding.
+_ROUNDS = 10
+
+
+def first_centres(z: Floats, count: int, rng: np.random.Generator, run: Run) -> Floats:
+    """Up to `count` points of `z`, well spread (k-means++). Fewer, if `z` has no more."""
+    z = z[rng.permutation(len(z))[:_SEEDING_POINTS]]
+    chosen, squares = [0], np.full(len(z), np.inf)
+    while len(chosen) < count:
+        run.report("finding states", len(chosen), count)
+        offsets = z - z[chosen[-1]]
+        squares = np.minimum(squares, np.einsum("ij,ij->i", offsets, offsets))
+        if squares.max() < _SAME:
+            break
+        chosen.append(int(rng.choice(len(z), p=squares / squares.sum())))
+    return z[chosen]
+
+
+def settle(centres: Floats, z: Floats, run: Run) -> Floats:
+    """Move each centre to the mean of its points, several times. One with no points is dropped."""
+    for done in range(_ROUNDS):
+        run.report("settling states", done, _ROUNDS)
+        _, labels = np.unique(nearest(centres, z)[0], return_inverse=True)
+        centres = means_by(labels, z)
+    return centres
+
+
+def means_by(labels: Ints, points: NDArray[Any]) -> Floats:
+    """The mean of the points with each label from 0 up; zeros for a label that none has."""
+    sums = [np.bincount(labels, column) for column in points.reshape(len(points), -1).T]
+    means = np.stack(sums, axis=1) / np.maximum(np.bincount(labels), 1)[:, None]
+    return means.astype(np.float32).reshape(-1, *points.shape[1:])

@@ -1,0 +1,159 @@
+"""`keep="values"` from start to end: a teacher, its experience, the bottleneck and the states."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.abstraction.encoder import Encoder, Floats
+from waypost.abstraction.hmm import Emissions, Ints, nearest
+from waypost.abstraction.learned import Learned
+from waypost.abstraction.readout import describe, read_out, scales_of
+from waypost.abstraction.values.bottleneck import fit_bottleneck
+from waypost.abstraction.values.clustering import first_centres, means_by, settle
+from waypost.abstraction.values.experience import Experience
+from waypost.abstraction.values.merging import merge
+from waypost.abstraction.values.offline import teach_offline
+from waypost.abstraction.values.online import teach_online
+from waypost.abstraction.values.settings import ValueSettings, discount_for
+from waypost.abstraction.values.teacher import Teacher, explore, has_pictures
+from waypost.neural import seeded
+from waypost.run import Run
+from waypost.snapshot import Arrays, nest
+from waypost.worlds.collecting import collect
+from waypost.worlds.logs import Log
+from waypost.worlds.observations import Observations
+from waypost.worlds.simulator import Simulator
+from waypost.worlds.transitions import Transitions
+
+_PROBE_STEPS = 2000  # Random steps that give the inputs' scale and the number of tasks.
+_HELD_OUT_STEPS = 20_000
+_FITTING_STEPS = 100_000  # The bottleneck and the Gaussians learn from a sample; all are counted.
+_CHUNK = 50_000
+
+
+@dataclass(frozen=True)
+class Taught:
+    """A teacher, and what the states are made from."""
+
+    teacher: Encoder
+    experience: Experience
+    held_out: Transitions
+    discount: float
+    steps: int
+    """That the teacher learned from."""
+
+
+def learn_values(world: Simulator | Log, settings: ValueSettings, seed: int, run: Run) -> Learned:
+    return find_states(teach(world, settings, seed, run), settings, seed, run)
+
+
+def teach(world: Simulator | Log, settings: ValueSettings, seed: int, run: Run) -> Taught:
+    with seeded(seed):
+        if isinstance(world, Simulator):
+            return _teach_from_simulator(world, settings, seed, run)
+        return _teach_from_log(world.transitions, settings, seed, run)
+
+
+def _teach_from_simulator(
+    simulator: Simulator, settings: ValueSettings, seed: int, run: Run
+) -> Taught:
+    horizon = simulator.horizon
+    discount = settings.discount or discount_for(horizon)
+    # Longer episodes take longer to learn, and a picture costs several times what a grid does.
+    least, most = (
+        (2_000_000, 2_000_000) if has_pictures(simulator.layout) else (500_000, 12_000_000)
+    )
+    steps = settings.teacher_steps or min(max(2400 * horizon, least), most)
+    teacher = _untaught(collect(simulator, _PROBE_STEPS, seed, run), settings)
+    teach_online(teacher, simulator, steps, discount, seed, run)
+    transitions = settings.transitions or min(max(200 * horizon, 200_000), 1_000_000)
+    return let_play(simulator, teacher.freeze(), transitions, discount, seed, run, steps)
+
+
+def let_play(
+    simulator: Simulator,
+    teacher: Encoder,
+    transitions: int,
+    discount: float,
+    seed: int,
+    run: Run,
+    steps: int,
+) -> Taught:
+    epsilon = min(5 * (1 - discount), 0.5)
+    experience = Experience.of_play(simulator, teacher, transitions, epsilon, seed + 2**32, run)
+    rng = np.random.default_rng([seed, 2**32])
+
+    def choose(observations: Observations, infos: list[dict[str, Any]]) -> NDArray[np.int64]:
+        q_values = teacher.encode(observations).reshape(len(infos), -1, simulator.action_count)
+        return explore(q_values, np.array([info.get("task", 0) for info in infos]), epsilon, rng)
+
+    count = min(_HELD_OUT_STEPS, transitions)
+    held_out = collect(simulator, count, seed + 2**33, run, choose, 8, simulator.horizon)
+    return Taught(teacher, experience, held_out, discount, steps)
+
+
+def _teach_from_log(whole: Transitions, settings: ValueSettings, seed: int, run: Run) -> Taught:
+    discount = settings.discount or discount_for(int(np.bincount(whole.episodes).max()))
+    log, held_out = whole.split()
+    steps = settings.teacher_steps or min(max(20 * len(log), 500_000), 5_000_000)
+    teacher = _untaught(log, settings)
+    teach_offline(teacher, log, steps, discount, seed, run)
+    frozen = teacher.freeze()
+    return Taught(frozen, Experience.of_log(log, frozen, run), held_out, discount, steps)
+
+
+def _untaught(sample: Transitions, settings: ValueSettings) -> Teacher:
+    teacher = Teacher(sample.layout, sample.rewards.shape[1], sample.action_count, settings.device)
+    teacher.network.standardise(sample.take(sample.seen[:: len(sample) // _PROBE_STEPS + 1]))
+    return teacher
+
+
+def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) -> Learned:
+    experience, rng = taught.experience, np.random.default_rng(seed)
+    sample = experience.select(rng.permutation(len(experience.actions))[:_FITTING_STEPS])
+    scales = scales_of(sample.q_values)
+    described = describe(sample.q_values, scales)
+    centres = settle(first_centres(described, settings.max_states, rng, run), described, run)
+    with seeded(seed):
+        fitted = fit_bottleneck(sample, described, centres, settings.beta, run)
+    readout = scales | fitted.weights
+    z = read_out(sample.q_values, readout)
+    centres = settle(fitted.centres, z, run)
+
+    used, components = np.unique(
+        _nearest_centres(experience.q_values, readout, centres, run), return_inverse=True
+    )
+    mean_q = means_by(components, experience.q_values)
+    counts = experience.counts(components, len(used))
+    merged = merge(mean_q, counts, scales["gap"], taught.discount)
+    states = merged[components]
+
+    teacher = taught.teacher
+    figures = {
+        "teacher_steps": taught.steps,
+        "states_before_merging": len(used),
+        **fitted.figures,
+        "problems": [] if experience.rewards.any() else [_NO_REWARD],
+    }
+    return Learned(
+        Encoder(teacher.layout, teacher.weights | nest("readout", readout), teacher.norm),
+        Emissions.fit(centres[used], merged, z),
+        experience.counts(states, int(merged.max()) + 1),
+        taught.held_out,
+        taught.discount,
+        means_by(states, experience.q_values),
+        figures,
+    )
+
+
+_NO_REWARD = "no reward was seen, so the teacher's values mean nothing; try keep='control'"
+
+
+def _nearest_centres(q_values: Floats, readout: Arrays, centres: Floats, run: Run) -> Ints:
+    chunks = []
+    for start in range(0, len(q_values), _CHUNK):
+        run.report("counting", start, len(q_values))
+        chunks.append(nearest(centres, read_out(q_values[start : start + _CHUNK], readout))[0])
+    return np.concatenate(chunks)

@@ -1,0 +1,56 @@
+"""Teach from a log: copy its Q-values if it has them, and otherwise find them by Q-learning."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from waypost.abstraction.values.teacher import BATCH, Teacher
+from waypost.run import Run
+from waypost.worlds.transitions import Transitions
+
+_ADVANTAGE_WEIGHT = 10  # The gaps between actions are small beside the values, and decide more.
+
+
+def teach_offline(
+    teacher: Teacher, log: Transitions, draws: int, discount: float, seed: int, run: Run
+) -> None:
+    updates = -(-draws // BATCH)
+    saved = run.resume()
+    first = 0 if saved is None else teacher.restore(saved)
+    loss_of = _QLearning(teacher, log, discount) if log.q_values is None else _Copying(teacher, log)
+    for done in range(first, updates):
+        run.report("teaching", done * BATCH, updates * BATCH)
+        steps = np.random.default_rng([seed, done]).integers(len(log), size=BATCH)
+        teacher.descend(loss_of(steps), done / updates)
+        run.checkpoint(partial(teacher.snapshot, done + 1, {}))
+
+
+class _QLearning:
+    def __init__(self, teacher: Teacher, log: Transitions, discount: float) -> None:
+        self.teacher, self.log, self.discount = teacher, log, discount
+        self.rewards = teacher.scaled(log.rewards)
+        # No return lies outside these, so the values of untried actions cannot run away.
+        self.least = self.rewards.min(0, initial=0) / (1 - discount)
+        self.most = self.rewards.max(0, initial=0) / (1 - discount)
+
+    def __call__(self, steps: NDArray[np.int64]) -> Tensor:
+        log = self.log
+        next_values = self.teacher.q_values(log.take(log.after[steps])).max(2)
+        next_values = next_values.clip(self.least, self.most) * ~log.terminations[steps, None]
+        targets = self.rewards[steps] + self.discount * next_values
+        return self.teacher.error(log.take(log.before[steps]), log.actions[steps], targets)
+
+
+class _Copying:
+    def __init__(self, teacher: Teacher, log: Transitions) -> None:
+        assert log.q_values is not None
+        self.teacher, self.log = teacher, log
+        self.q_values = teacher.scaled(log.q_values)
+
+    def __call__(self, steps: NDArray[np.int64]) -> Tensor:
+        predicted = self.teacher.predict(self.log.take(self.log.before[steps]))
+        errors = predicted - self.teacher.tensor(self.q_values[steps])
+        of_advantages = errors - errors.mean(2, keepdim=True)
+        return errors.square().mean() + _ADVANTAGE_WEIGHT * of_advantages.square().mean()

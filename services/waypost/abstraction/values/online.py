@@ -1,0 +1,109 @@
+"""Teach from a simulator by PQN (Gallici et al., 2024): Q(λ) on fresh steps, with no replay."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.abstraction.encoder import Floats
+from waypost.abstraction.values.teacher import BATCH, Teacher, explore
+from waypost.run import Run
+from waypost.snapshot import Snapshot, nest, unnest
+from waypost.worlds.herd import Herd
+from waypost.worlds.observations import Observations
+from waypost.worlds.simulator import Simulator
+
+ENVS = 128
+_ROUND = 4096  # Steps between spells of learning.
+_LAMBDA = 0.85
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Each array is time × environments, and then tasks where there is a third axis."""
+
+    observations: Observations
+    actions: NDArray[np.int64]
+    rewards: Floats
+    next_values: Floats
+    """The best Q-value where the step arrived, or 0 where the task ended."""
+    continues: NDArray[np.bool_]
+    """Whether the next step belongs to the same return: not after an end or an exploring move."""
+
+
+def teach_online(
+    teacher: Teacher, simulator: Simulator, steps: int, discount: float, seed: int, run: Run
+) -> None:
+    rounds = -(-steps // _ROUND)
+    with closing(Herd(simulator, ENVS, seed)) as herd:
+        first = 0
+        if (saved := run.resume()) is not None:
+            first = teacher.restore(saved)
+            herd.restore(unnest("herd", saved.arrays))
+        for done in range(first, rounds):
+            rng, progress = np.random.default_rng([seed, done]), done / rounds
+            report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND)
+            rollout = _roll(teacher, herd, _epsilon(progress, discount), rng, report)
+            _learn(teacher, rollout, discount, progress, rng)
+            run.checkpoint(partial(_snapshot, teacher, herd, done + 1))
+
+
+def _snapshot(teacher: Teacher, herd: Herd, done: int) -> Snapshot:
+    return teacher.snapshot(done, nest("herd", herd.arrays()))
+
+
+def _epsilon(progress: float, discount: float) -> float:
+    """After the first tenth, about two random moves within the discount's view, and then fewer."""
+    rate = 1 - discount
+    return float(np.interp(progress, [0, 0.1, 1], [1, min(2 * rate, 1), min(20 * rate**2, 0.5)]))
+
+
+def _roll(
+    teacher: Teacher,
+    herd: Herd,
+    epsilon: float,
+    rng: np.random.Generator,
+    report: Callable[[], None],
+) -> Rollout:
+    seen, steps = [], []
+    q_values = teacher.q_values(herd.frames)
+    for _ in range(_ROUND // len(herd)):
+        report()
+        seen.append({name: part[herd.current] for name, part in herd.frames.items()})
+        here = q_values[herd.current]
+        actions = explore(here, herd.pursued, epsilon, rng)
+        outcome = herd.step(actions)
+        q_values = teacher.q_values(herd.frames)
+        next_values = q_values[: len(herd)].max(2) * ~outcome.terminations
+        goes_on = ~outcome.terminations & ~outcome.over[:, None]
+        greedy = here.argmax(2) == actions[:, None]
+        steps.append((actions, outcome.rewards, next_values, goes_on, greedy))
+    actions, rewards, next_values, goes_on, greedy = map(np.array, zip(*steps, strict=True))
+    observations = {name: np.array([one[name] for one in seen]) for name in seen[0]}
+    continues = goes_on & np.concatenate([greedy[1:], np.zeros_like(greedy[:1])])
+    return Rollout(observations, actions, teacher.scaled(rewards), next_values, continues)
+
+
+def lambda_returns(rollout: Rollout, discount: float) -> Floats:
+    """Watkins's Q(λ) targets, time × environments × tasks."""
+    returns = np.empty_like(rollout.rewards)
+    later = rollout.next_values[-1]
+    for t in reversed(range(len(returns))):
+        value = rollout.next_values[t]
+        blended = value + _LAMBDA * (later - value) * rollout.continues[t]
+        later = returns[t] = rollout.rewards[t] + discount * blended
+    return returns
+
+
+def _learn(
+    teacher: Teacher, rollout: Rollout, discount: float, progress: float, rng: np.random.Generator
+) -> None:
+    targets = lambda_returns(rollout, discount)
+    count = rollout.actions.size
+    for batch in np.array_split(rng.permutation(count), round(count / BATCH)):
+        at = np.unravel_index(batch, rollout.actions.shape)
+        observations = {name: part[at] for name, part in rollout.observations.items()}
+        teacher.descend(teacher.error(observations, rollout.actions[at], targets[at]), progress)

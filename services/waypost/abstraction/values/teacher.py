@@ -1,0 +1,96 @@
+"""The teacher: the shared encoder, with one output for each task and action."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from waypost.abstraction.encoder import Encoder, Floats, Stem
+from waypost.abstraction.network import Network
+from waypost.neural import choose_device, load_training_state, training_state
+from waypost.snapshot import Arrays, Snapshot, nest, unnest
+from waypost.worlds.observations import Layout, Observations
+
+BATCH = 256
+_HIDDEN = 128
+_LEARNING_RATE = 3e-3
+
+
+def has_pictures(layout: Layout) -> bool:
+    return any(stem.is_image and not stem.is_grid for stem in map(Stem, layout.parts))
+
+
+class Teacher:
+    """A Q-network and its optimiser. Its values are in units of `unit` rewards."""
+
+    def __init__(self, layout: Layout, tasks: int, actions: int, device: str) -> None:
+        self.shape = (tasks, actions)
+        self.unit = 0.0
+        """The size of a typical reward, or 0 until one has been seen."""
+        self.device = choose_device(device, gpu_pays=has_pictures(layout))
+        self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
+        self._optimiser = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE, fused=True)
+        # Where the processor has bfloat16 it halves the time; elsewhere it would be emulated.
+        self._half = self.device.type == "cpu" and bool(
+            torch.cpu.get_capabilities().get("avx512_bf16")
+        )
+
+    def scaled(self, rewards: Floats) -> Floats:
+        """Rewards in the teacher's unit, which the first ones that are not 0 set for good."""
+        if not self.unit and rewards.any():
+            self.unit = float(np.abs(rewards[rewards != 0]).mean())
+        return rewards / (self.unit or 1)
+
+    def predict(self, observations: Observations) -> Tensor:
+        """batch × tasks × actions."""
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._half):
+            return self.network(observations).view(-1, *self.shape)
+
+    def q_values(self, observations: Observations) -> Floats:
+        with torch.no_grad():
+            return self.predict(observations).cpu().numpy()
+
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def error(self, observations: Observations, actions: NDArray[Any], targets: Floats) -> Tensor:
+        """The mean squared error of the taken actions' values. `targets` is batch × tasks."""
+        taken = self.tensor(actions).view(-1, 1, 1).expand(-1, self.shape[0], 1)
+        values = self.predict(observations).gather(2, taken).squeeze(2)
+        return torch.nn.functional.mse_loss(values, self.tensor(targets))
+
+    def descend(self, loss: Tensor, progress: float) -> None:
+        """One gradient step. The rate falls to 0 as `progress` nears 1."""
+        self._optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - progress)
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
+
+    def freeze(self) -> Encoder:
+        """An encoder that gives Q-values in the world's own rewards."""
+        encoder = self.network.freeze()
+        for name in ("head/weight", "head/bias"):
+            encoder.weights[name] *= self.unit or 1
+        return encoder
+
+    def snapshot(self, done: int, others: Arrays) -> Snapshot:
+        """A checkpoint after `done` rounds of training."""
+        arrays = nest("teacher", training_state(self.network, self._optimiser))
+        return Snapshot({"keep": "values", "done": done, "unit": self.unit}, arrays | others)
+
+    def restore(self, snapshot: Snapshot) -> int:
+        """Returns the rounds already done."""
+        load_training_state(self.network, self._optimiser, unnest("teacher", snapshot.arrays))
+        self.unit = snapshot.meta["unit"]
+        return snapshot.meta["done"]
+
+
+def explore(
+    q_values: Floats, pursued: NDArray[Any], epsilon: float, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Each environment's best action for the task it pursues, or with chance `epsilon` any."""
+    count, _, action_count = q_values.shape
+    best = q_values[np.arange(count), pursued].argmax(1)
+    return np.where(rng.random(count) < epsilon, rng.integers(action_count, size=count), best)
