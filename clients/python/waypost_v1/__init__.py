@@ -1,0 +1,1 @@
+"""Generated from protos/waypost_v1 by `make stubs`."""

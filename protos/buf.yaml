@@ -1,0 +1,5 @@
+version: v2
+lint:
+  use: [STANDARD, COMMENT_RPC, COMMENT_SERVICE]
+  # Generated imports mirror the path, and `waypost/v1` would be hidden by the `waypost` package.
+  except: [PACKAGE_DIRECTORY_MATCH]
