@@ -1,0 +1,1 @@
+"""What the three services share: settings, lifecycle, limits, metrics, tokens and errors."""

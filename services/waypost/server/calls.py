@@ -1,0 +1,132 @@
+"""Bind a servicer to gRPC. Tokens, limits, parsing, metrics and errors all happen here.
+
+A servicer has a `SERVICE` descriptor and, for each RPC, an async method named in snake case. The
+method takes the request (an async iterator, if the client streams) and returns the reply (or
+yields replies). On a two-way stream, it yields exactly one reply to each request.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from time import perf_counter
+from typing import Any, ClassVar, Protocol
+
+import grpc
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+from pydantic.alias_generators import to_snake
+
+from waypost.errors import InvalidInput
+from waypost.server import metrics
+from waypost.server.access import Access, role_needed
+from waypost.server.limits import Gate
+from waypost.server.settings import Settings
+from waypost.server.status import to_status
+
+
+class Servicer(Protocol):
+    SERVICE: ClassVar[Any]
+
+
+class Binder:
+    """Binds the servicers of one process, which share its limits."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.access = Access(settings)
+        self.calls = Gate(settings.max_calls, "calls")
+        self.streams = Gate(settings.max_streams, "streams")
+        self.uploads = Gate(settings.max_uploads, "uploads")
+        metrics.OPEN_STREAMS.set_function(lambda: self.streams.inside + self.uploads.inside)
+
+    def bind(self, server: grpc.aio.Server, servicer: Servicer) -> None:
+        handlers = {
+            method.name: _Method(self, method, getattr(servicer, to_snake(method.name))).handler
+            for method in servicer.SERVICE.methods
+        }
+        server.add_registered_method_handlers(servicer.SERVICE.full_name, handlers)
+
+
+class _Method:
+    def __init__(self, binder: Binder, method: Any, answer: Callable[[Any], Any]) -> None:
+        self._name = method.name
+        self._answer = answer
+        self._request_class = GetMessageClass(method.input_type)
+        self._access = binder.access
+        self._role = role_needed(method.containing_service.name, method.name)
+        self._succeeded = metrics.REQUESTS.labels(method.name, "OK")
+        self._seconds = metrics.REQUEST_SECONDS
+        self._serve: Callable[[Any, Any], Awaitable[bytes | None]]
+        make, self._gate, self._serve = {
+            (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._one_reply),
+            (True, False): (grpc.stream_unary_rpc_method_handler, binder.uploads, self._upload),
+            (False, True): (grpc.unary_stream_rpc_method_handler, binder.streams, self._download),
+            (True, True): (grpc.stream_stream_rpc_method_handler, binder.streams, self._dialogue),
+        }[method.client_streaming, method.server_streaming]
+        if method.client_streaming == method.server_streaming:
+            self._seconds = metrics.REQUEST_SECONDS.labels(method.name)
+        self.handler = make(self._guarded)
+
+    async def _guarded(self, request: Any, context: Any) -> bytes | None:
+        try:
+            if not self._access.open:
+                headers = dict(context.invocation_metadata())
+                self._access.check(headers.get("authorization", ""), self._role)
+            with self._gate:
+                return await self._serve(request, context)
+        except asyncio.CancelledError:
+            late = context.time_remaining() == 0
+            metrics.REQUESTS.labels(self._name, "DEADLINE_EXCEEDED" if late else "CANCELLED").inc()
+            raise
+        except Exception as error:
+            status = to_status(error)
+        metrics.REQUESTS.labels(self._name, status.code.name).inc()
+        context.set_code(status.code)
+        context.set_details(status.details)
+        context.set_trailing_metadata(status.trailing_metadata)
+        return None
+
+    async def _one_reply(self, request: bytes, _context: Any) -> bytes:
+        start = perf_counter()
+        reply = (await self._answer(self._parse(request))).SerializeToString()
+        self._seconds.observe(perf_counter() - start)
+        self._succeeded.inc()
+        return reply
+
+    async def _upload(self, requests: AsyncIterator[bytes], _context: Any) -> bytes:
+        reply = await self._answer(self._parse(request) async for request in requests)
+        self._succeeded.inc()
+        return reply.SerializeToString()
+
+    async def _download(self, request: bytes, context: Any) -> None:
+        async with aclosing(self._answer(self._parse(request))) as replies:
+            async for reply in replies:
+                await _write(context, reply)
+        self._succeeded.inc()
+
+    async def _dialogue(self, _requests: Any, context: Any) -> None:
+        start = 0.0
+
+        async def requests() -> AsyncIterator[Any]:
+            nonlocal start
+            while (request := await context.read()) is not grpc.aio.EOF:
+                start = perf_counter()
+                yield self._parse(request)
+
+        async with aclosing(self._answer(requests())) as replies:
+            async for reply in replies:
+                self._seconds.observe(perf_counter() - start)
+                self._succeeded.inc()
+                await _write(context, reply)
+
+    def _parse(self, request: bytes | None) -> Any:
+        try:
+            return self._request_class.FromString(request or b"")
+        except DecodeError:
+            raise InvalidInput("BAD_REQUEST", f"not a valid {self._name} request") from None
+
+
+async def _write(context: Any, reply: Any) -> None:
+    try:
+        await context.write(reply.SerializeToString())
+    except (grpc.aio.InternalError, asyncio.InvalidStateError):  # The client has gone.
+        raise asyncio.CancelledError from None

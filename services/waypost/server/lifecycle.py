@@ -1,0 +1,101 @@
+"""Run one service, from opening its ports to a graceful stop."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import grpc
+import prometheus_client
+import structlog
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from waypost.errors import Refused
+from waypost.model.base import SOLVED_GOALS
+from waypost.server.calls import Binder, Servicer
+from waypost.server.host import Host
+from waypost.server.logs import configure_logs
+from waypost.server.metrics import CacheCollector
+from waypost.server.monitor import start_monitor
+from waypost.server.settings import ServiceName, Settings
+from waypost_client.endpoints import MAX_MESSAGE_BYTES, address
+
+log = structlog.get_logger()
+
+Servicers = Callable[[Host], Sequence[Servicer]]
+
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # Otherwise a second server would silently share the port.
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", 60_000),  # Frees the streams of robots that have vanished.
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+]
+_READINESS_SECONDS = 0.1
+
+
+def serve(name: ServiceName, settings: Settings, servicers: Servicers) -> None:
+    """Serve until SIGTERM or SIGINT."""
+    configure_logs(name, settings.log_level)
+    uvloop.run(_serve(name, settings, servicers))
+
+
+async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicers) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    host = Host(settings)
+    SOLVED_GOALS.reset(settings.goal_cache_size)
+    caches = CacheCollector(models=host.models.cache, goals=SOLVED_GOALS)
+    prometheus_client.REGISTRY.register(caches)
+
+    server = grpc.aio.server(options=_OPTIONS)
+    binder, services = Binder(settings), []
+    for servicer in make_servicers(host):
+        binder.bind(server, servicer)
+        services.append(servicer.SERVICE.full_name)
+    checks = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+    reflection.enable_server_reflection(
+        [*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+
+    async def tell_readiness() -> None:
+        states = health_pb2.HealthCheckResponse
+        for service in ("", *services):
+            await checks.set(service, states.SERVING if host.ready else states.NOT_SERVING)
+
+    await tell_readiness()
+    _listen(name, host, server)
+    gc.freeze()  # Otherwise each full collection walks all that was imported, stalling calls.
+    await server.start()
+    log.info("serving", port=settings.port(name), metrics_port=settings.metrics_port(name))
+    while not stop.is_set():
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _READINESS_SECONDS)
+        host.stopping = stop.is_set()
+        await tell_readiness()
+    log.info("stopping")
+    await server.stop(settings.shutdown_seconds)
+
+
+def _listen(name: ServiceName, host: Host, server: grpc.aio.Server) -> None:
+    settings = host.settings
+    port = settings.metrics_port(name)
+    try:
+        start_monitor(settings, port, lambda: host.ready)
+        port = settings.port(name)
+        if settings.tls_cert and settings.tls_key:
+            pair = settings.tls_key.read_bytes(), settings.tls_cert.read_bytes()
+            server.add_secure_port(
+                address(settings.host, port), grpc.ssl_server_credentials([pair])
+            )
+        else:
+            server.add_insecure_port(address(settings.host, port))
+    except (OSError, RuntimeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it may be in use"
+        message = f"the {name} service cannot listen on {address(settings.host, port)}: {cause}"
+        raise Refused("CANNOT_LISTEN", message) from None

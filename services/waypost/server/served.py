@@ -1,0 +1,150 @@
+"""Find the model that a request names, loading it if need be."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Coroutine
+from time import monotonic
+from typing import Any, NamedTuple, TypeVar
+
+import structlog
+from cachetools import LRUCache, TTLCache
+
+from waypost.cache import ByteCache
+from waypost.errors import Damaged, LimitExceeded, NotFound, Refused, Unavailable, WaypostError
+from waypost.model import Model, from_bytes
+from waypost.server import metrics
+from waypost.server.limits import Pool
+from waypost.server.pulse import Pulse
+from waypost.server.settings import Settings
+from waypost.store import Store
+from waypost.store.models import FRESH_SECONDS, Entry, Version
+from waypost.store.names import Reference
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_REMEMBERED = 4096
+_RETRY_DAMAGED_SECONDS = 60
+
+
+class Served(NamedTuple):
+    model: Model
+    version: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.model.nbytes
+
+
+class ServedModels:
+    """The models of one replica. Use it from the event loop only."""
+
+    def __init__(self, settings: Settings, store: Store, pulse: Pulse, io: Pool) -> None:
+        self.cache: ByteCache[Served] = ByteCache(settings.model_cache_size)
+        self._max_bytes = settings.model_cache_size
+        self._store, self._pulse, self._io = store, pulse, io
+        self._loader = Pool(2, settings.max_calls, "model loads")
+        self._answers: dict[str, tuple[float, str]] = {}  # Reference: fresh until, blob id.
+        self._reads: LRUCache[str, tuple[float, asyncio.Task[Entry]]] = LRUCache(_REMEMBERED)
+        self._last_known: LRUCache[str, Entry] = LRUCache(_REMEMBERED)
+        self._loads: dict[str, asyncio.Task[Served]] = {}
+        self._unusable: TTLCache[str, tuple[type[WaypostError], tuple[str, ...]]] = TTLCache(
+            _REMEMBERED, _RETRY_DAMAGED_SECONDS
+        )
+        self._labelled: OrderedDict[str, None] = OrderedDict()
+
+    async def get(self, reference: str) -> Served:
+        """The model for `name`, `name@3` or `name@alias`.
+
+        If an alias's version cannot be used, the one that it pointed at before answers. While
+        Redis is away, loaded versions answer, by the aliases as they were last seen.
+        """
+        fresh_until, key = self._answers.get(reference, (0.0, ""))
+        if monotonic() < fresh_until and (served := self.cache.hit(key)):
+            return served
+        name, selector = Reference.parse(reference)
+        entry, read_at = await self._entry(name)
+        served, key = await self._first_usable(name, entry.history(selector))
+        if len(self._answers) >= _REMEMBERED:
+            self._answers.clear()
+        self._answers[reference] = (read_at + FRESH_SECONDS, key)
+        self._label(name, served.version)
+        return served
+
+    async def _entry(self, name: str) -> tuple[Entry, float]:
+        """The catalogue's entry, and when the read that gave it began."""
+        known = self._last_known.get(name)
+        if known and self._pulse.patience <= 0:
+            return known, 0.0
+        started, read = self._reads.get(name, (0.0, None))
+        if read is None or monotonic() >= started + FRESH_SECONDS:
+            started, read = self._reads[name] = (
+                monotonic(),
+                _shared(self._io(self._store.models.get, name)),
+            )
+        try:
+            async with asyncio.timeout(self._pulse.patience if known else None):
+                entry = self._last_known[name] = await asyncio.shield(read)
+        except NotFound:
+            self._last_known.pop(name, None)
+            raise
+        except (Unavailable, Damaged, TimeoutError):
+            if known is None:
+                raise
+            return known, started
+        return entry, started
+
+    async def _first_usable(self, name: str, versions: list[Version]) -> tuple[Served, str]:
+        failures: list[WaypostError] = []
+        for version in versions:
+            key = version.blob.id
+            if served := self.cache.hit(key):
+                return served, key
+            if key in self._unusable:
+                kind, arguments = self._unusable[key]
+                failures.append(kind(*arguments))
+            elif not any(isinstance(failure, Unavailable) for failure in failures):
+                if key not in self._loads:
+                    self._loads[key] = _shared(self._load(name, version))
+                try:
+                    return await asyncio.shield(self._loads[key]), key
+                except (Damaged, Refused, Unavailable) as error:
+                    failures.append(error)
+        raise failures[0]
+
+    async def _load(self, name: str, version: Version) -> Served:
+        key = version.blob.id
+        try:
+            served = await self._loader(self.cache.get, key, lambda: self._read(version))
+        except (Damaged, Refused) as error:
+            self._unusable[key] = type(error), error.args
+            metrics.DAMAGED_MODELS.inc()
+            log.error("cannot use a model", model=name, version=version.number, cause=str(error))
+            raise
+        finally:
+            del self._loads[key]
+        log.info("loaded a model", model=name, version=version.number, bytes=served.nbytes)
+        return served
+
+    def _read(self, version: Version) -> Served:
+        model = from_bytes(self._store.blobs.read(version.blob))
+        if model.nbytes >= self._max_bytes:
+            message = f"the model needs {model.nbytes:,} bytes; raise WAYPOST_MODEL_CACHE_SIZE"
+            raise LimitExceeded("MODEL_TOO_LARGE", message)
+        model.warm()
+        return Served(model, version.number)
+
+    def _label(self, name: str, version: int) -> None:
+        metrics.SERVED_VERSION.labels(name).set(version)
+        self._labelled[name] = None
+        self._labelled.move_to_end(name)
+        if len(self._labelled) > metrics.MAX_LABELLED_MODELS:
+            metrics.SERVED_VERSION.remove(self._labelled.popitem(last=False)[0])
+
+
+def _shared(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """A task that any number of calls may wait for, including none."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task

@@ -1,0 +1,62 @@
+"""Read the parts of requests that several services share."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.errors import InvalidInput, LimitExceeded
+from waypost_client import tensors
+from waypost_v1.common_pb2 import Inputs, Position, Tensor
+
+Arrays = NDArray[Any] | dict[str, NDArray[Any]]
+
+
+def read_tensor(tensor: Tensor) -> NDArray[Any]:
+    try:
+        return tensors.to_array(tensor)
+    except ValueError as error:
+        raise InvalidInput("BAD_REQUEST", f"a tensor is malformed: {error}") from None
+
+
+def read_positions(positions: Iterable[Position]) -> NDArray[np.float64]:
+    return np.array([(p.x, p.y) for p in positions], np.float64).reshape(-1, 2)
+
+
+def read_inputs(inputs: Inputs) -> Arrays:
+    if len(inputs.ListFields()) > 1:
+        raise InvalidInput("BAD_REQUEST", "set only one of positions, tensor and parts")
+    if inputs.HasField("tensor"):
+        return read_tensor(inputs.tensor)
+    if inputs.parts:
+        return {name: read_tensor(part) for name, part in inputs.parts.items()}
+    _check_count(len(inputs.positions))
+    return read_positions(inputs.positions)
+
+
+def read_batch(inputs: Inputs) -> tuple[Arrays, int]:
+    """The batch, and how many inputs it holds."""
+    batch = read_inputs(inputs)
+    parts = batch.values() if isinstance(batch, dict) else [batch]
+    return batch, _check_count(max(math.prod(part.shape[:1]) for part in parts))
+
+
+def _check_count(count: int) -> int:
+    if count > tensors.MAX_BATCH:
+        message = f"a batch of {count:,} is over the limit of {tensors.MAX_BATCH:,} inputs"
+        raise LimitExceeded("BATCH_TOO_LARGE", message)
+    return count
+
+
+def page_size(asked: int, most: int) -> int:
+    return min(asked or most, most)
+
+
+def page_numbers(token: str, count: int) -> list[int]:
+    """The whole numbers of a page token, which joins `count` of them with dots."""
+    words = token.split(".")
+    if len(words) != count or not all(word.isdecimal() and len(word) < 16 for word in words):
+        raise InvalidInput("BAD_REQUEST", "the page token is not one that this call gave")
+    return [int(word) for word in words]
