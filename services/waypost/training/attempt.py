@@ -1,0 +1,151 @@
+"""One attempt at one job: the process that the foreman starts.
+
+It reads `job token folder` from standard input, and ends when that closes, as it does if the
+foreman dies. SIGTERM asks it to save a checkpoint and leave.
+"""
+
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from time import monotonic, sleep
+from typing import TypeVar
+
+import structlog
+
+import waypost.methods.routes  # noqa: F401 (imports numba while the process waits for its job)
+from waypost.errors import Damaged, Unavailable
+from waypost.model import Model
+from waypost.run import Run
+from waypost.server.logs import configure_logs
+from waypost.server.settings import Settings, read_settings
+from waypost.server.status import describe
+from waypost.snapshot import Snapshot
+from waypost.store import Store
+from waypost.store.job_record import Progress
+from waypost.store.jobs import Fenced
+from waypost.training.publishing import draft_version
+from waypost.training.upload import Upload
+
+log = structlog.get_logger()
+
+T = TypeVar("T")
+
+_REPORT_SECONDS = 0.2
+_RETRY_SECONDS = 0.25
+_WORK_PER_SAVE = 10  # At least this many seconds of work for each one spent on checkpoints.
+
+
+class Attempt(Run):
+    def __init__(self, settings: Settings, job_id: str, token: str) -> None:
+        self._store = Store(settings.redis_url.get_secret_value())
+        self._held = job_id, token
+        self._job = _patiently(lambda: self._store.jobs.get(job_id))
+        self._progress = Progress()
+        self._report_at = 0.0
+        self._save_seconds = settings.checkpoint_seconds
+        self._save_at = monotonic() + self._save_seconds
+        self._leaving = False
+
+    def leave(self) -> None:
+        self._leaving = True
+
+    def carry_out(self, folder: Path) -> None:
+        try:
+            self.report("starting", 0, 1)
+            upload = Upload(folder)
+            for path, blob in self._job.files.items():
+                upload.append(path, _patiently(partial(self._store.blobs.read, blob)))
+            self._publish(upload.prepare(self._job.spec).run(self))
+        except Fenced:
+            raise
+        except Exception as error:
+            reason, message = describe(error)
+            log.warning("the job failed", reason=reason, cause=message)
+            _patiently(lambda: self._store.jobs.fail(*self._held, reason, message))
+
+    def report(self, stage: str, done: float, total: float, **figures: float) -> None:
+        changed = stage != self._progress.stage
+        if changed or done >= total or monotonic() >= self._report_at:
+            self._progress = Progress(stage=stage, done=done, total=total, figures=figures)
+            try:
+                self._store.jobs.report(*self._held, self._progress)
+                self._report_at = monotonic() + _REPORT_SECONDS
+            except Unavailable:
+                self._report_at = monotonic() + self._save_seconds
+
+    def checkpoint(self, snapshot: Callable[[], Snapshot]) -> None:
+        start = monotonic()
+        if start < self._save_at and not self._leaving:
+            return
+        with suppress(Unavailable):  # The work goes on without it.
+            blob = self._store.blobs.write(io.BytesIO(snapshot().pack()))
+            try:
+                self._store.jobs.save_checkpoint(*self._held, blob)
+            finally:
+                self._store.blobs.discard(blob)
+        if self._leaving:
+            sys.exit(0)
+        pause = max(self._save_seconds, _WORK_PER_SAVE * (monotonic() - start))
+        self._save_at = monotonic() + pause
+
+    def resume(self) -> Snapshot | None:
+        if (blob := self._job.checkpoint) is None:
+            return None
+        try:
+            return Snapshot.unpack(_patiently(lambda: self._store.blobs.read(blob)))
+        except Damaged:
+            log.warning("the checkpoint is damaged; starting over")
+            return None
+
+    def _publish(self, model: Model) -> None:
+        def publish() -> None:
+            try:
+                draft = draft_version(self._store, model, f"job:{self._job.id}:{self._job.created}")
+            except Unavailable as error:
+                self.report(f"waiting to publish: {error}", 0, 1)
+                raise
+            try:
+                self._store.jobs.succeed(*self._held, draft, model.report["problems"])
+            finally:
+                self._store.blobs.discard(draft.blob)
+
+        _patiently(publish)
+
+
+def _patiently(step: Callable[[], T]) -> T:
+    """Repeat until Redis is there for it. The foreman enforces the time limit."""
+    while True:
+        with suppress(Unavailable):
+            return step()
+        sleep(_RETRY_SECONDS)
+
+
+def _exit_with_foreman() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The foreman decides what Ctrl-C means.
+    settings = read_settings()
+    configure_logs("attempt", settings.log_level)
+    if not (order := sys.stdin.readline()):
+        return
+    job_id, token, folder = order.removesuffix("\n").split(" ", 2)
+    threading.Thread(target=_exit_with_foreman, daemon=True).start()
+    structlog.contextvars.bind_contextvars(job=job_id)
+    os.nice(5)  # Services on the same host answer first.
+    attempt = Attempt(settings, job_id, token)
+    signal.signal(signal.SIGTERM, lambda *_: attempt.leave())
+    with suppress(Fenced):
+        attempt.carry_out(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+"""waypost.v1.TrainingService."""
+
+import asyncio
+import hashlib
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, suppress
+from pathlib import PurePosixPath
+from typing import Any
+
+import structlog
+
+from waypost.errors import InvalidInput, Unavailable
+from waypost.server import wire
+from waypost.server.host import Host
+from waypost.store.blobs import Blob
+from waypost.store.job_record import Job, Spec, State
+from waypost.store.models import FRESH_SECONDS
+from waypost.store.names import check_name
+from waypost.training.dispatcher import Dispatcher
+from waypost.training.scratch import scratch
+from waypost.training.upload import Upload, check_size
+from waypost_v1 import training_pb2 as pb
+
+log = structlog.get_logger()
+
+_JOBS_A_PAGE = 200
+_WATCH_SECONDS = 0.1
+_MAX_SPEC_BYTES = 1 << 16
+
+
+class JobServicer:
+    SERVICE = pb.DESCRIPTOR.services_by_name["TrainingService"]
+
+    def __init__(self, host: Host, dispatcher: Dispatcher) -> None:
+        self._host = host
+        self._jobs = host.store.jobs
+        self._dispatcher = dispatcher
+
+    async def submit_job(self, parts: AsyncIterator[pb.SubmitJobRequest]) -> pb.SubmitJobResponse:
+        first = await anext(parts, pb.SubmitJobRequest())
+        spec = _read_spec(first)
+        with scratch() as folder:
+            upload = Upload(folder)
+            async for part in parts:
+                if not part.HasField("chunk"):
+                    raise InvalidInput("BAD_REQUEST", "only file chunks may follow the spec")
+                data = part.chunk.data
+                check_size(upload.size + len(data), self._host.settings.max_upload_size)
+                await self._host.io(upload.append, part.chunk.path, data)
+            spec.method = await self._host.compute(lambda: upload.prepare(spec).origin.method)
+            job = await self._host.io(self._accept, spec, upload, first.spec.request_id)
+        self._dispatcher.wake()
+        return pb.SubmitJobResponse(job=await self._told(job))
+
+    async def get_job(self, request: pb.GetJobRequest) -> pb.GetJobResponse:
+        job = await self._host.io(self._jobs.get, request.id)
+        return pb.GetJobResponse(job=await self._told(job))
+
+    async def list_jobs(self, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
+        before = wire.page_numbers(request.page_token, 1)[0] if request.page_token else None
+        count = wire.page_size(request.page_size, _JOBS_A_PAGE)
+        jobs, following = await self._host.io(self._jobs.page, before, count)
+        await self._settle(jobs)
+        return pb.ListJobsResponse(jobs=map(_message, jobs), next_page_token=str(following or ""))
+
+    async def watch_job(self, request: pb.WatchJobRequest) -> AsyncIterator[pb.WatchJobResponse]:
+        last = None
+        while not self._host.stopping:
+            job = await self._host.io(self._jobs.get, request.id)
+            if (message := await self._told(job)) != last:
+                yield pb.WatchJobResponse(job=(last := message))
+            if job.state.ended:
+                return
+            await asyncio.sleep(_WATCH_SECONDS)
+        raise Unavailable("STOPPING", "the service is stopping; the job goes on")
+
+    async def cancel_job(self, request: pb.CancelJobRequest) -> pb.CancelJobResponse:
+        job = await self._host.io(self._jobs.cancel, request.id)
+        return pb.CancelJobResponse(job=await self._told(job))
+
+    def _accept(self, spec: Spec, upload: Upload, request_id: str) -> Job:
+        blobs, files = self._host.store.blobs, {}
+        with ExitStack() as cleanup:
+            for path, file in upload.files.items():
+                with file.path.open("rb") as source:
+                    files[path] = blobs.write(source)
+                cleanup.callback(self._discard, files[path])
+            content = [spec.model_dump(), {path: blob.sha256 for path, blob in files.items()}]
+            job = Job(
+                id=_digest(request_id or secrets.token_hex())[:16],
+                spec=spec,
+                fingerprint=_digest(content),
+                files=files,
+            )
+            job = self._jobs.create(job, self._host.settings.max_jobs)
+        log.info("accepted a job", job=job.id, model=spec.name, method=spec.method)
+        return job
+
+    def _discard(self, blob: Blob) -> None:
+        with suppress(Unavailable):  # Then it expires.
+            self._host.store.blobs.discard(blob)
+
+    async def _told(self, job: Job) -> pb.Job:
+        await self._settle([job])
+        return _message(job)
+
+    async def _settle(self, jobs: list[Job]) -> None:
+        """Hold back news of a success until every replica would serve its version."""
+        if ends := [job.changed for job in jobs if job.state is State.SUCCEEDED]:
+            age = await self._host.io(self._host.store.database.now) - max(ends)
+            await asyncio.sleep(min(FRESH_SECONDS - age, FRESH_SECONDS))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _read_spec(first: pb.SubmitJobRequest) -> Spec:
+    if not first.HasField("spec") or first.ByteSize() > _MAX_SPEC_BYTES:
+        message = f"the first message must be the spec, of at most {_MAX_SPEC_BYTES:,} bytes"
+        raise InvalidInput("BAD_REQUEST", message)
+    spec, name = first.spec, check_name(first.spec.name)
+    try:
+        return Spec(
+            name=name,
+            file=spec.file or None,
+            environment=spec.environment or None,
+            method=spec.method,
+            seed=spec.seed,
+            settings=json.loads(spec.settings_json or "{}"),
+        )
+    except (ValueError, RecursionError):
+        raise InvalidInput("BAD_SETTING", "the settings are not a JSON object") from None
+
+
+def _message(job: Job) -> pb.Job:
+    return pb.Job(
+        id=job.id,
+        name=job.spec.name,
+        world=job.spec.environment or PurePosixPath(job.spec.file or "").name,
+        method=job.spec.method,
+        state=f"JOB_STATE_{job.state.name}",
+        created=job.created,
+        attempt=job.attempt,
+        resumed=job.resumed,
+        progress=pb.Progress(**job.progress.model_dump()),
+        version=job.version,
+        problems=job.problems,
+        error_reason=job.error_reason,
+        error_message=job.error_message,
+    )
