@@ -44,6 +44,12 @@ class ByteCache(Generic[V]):
         with self._lock:
             return self._values.get(key)
 
+    def hit(self, key: Hashable) -> V | None:
+        """As `peek`, counting a hit."""
+        value = self.peek(key)
+        self.hits += value is not None
+        return value
+
     def get(self, key: Hashable, make: Callable[[], V]) -> V:
         """The value held, or else `make()`, which is kept unless it exceeds the whole bound."""
         with self._lock:

@@ -22,7 +22,7 @@ class NotFound(WaypostError):
 
 
 class Refused(WaypostError):
-    """The request is well formed but cannot be met as things stand, such as a goal with no route."""
+    """The request is well formed but cannot be met, such as for a goal with no route."""
 
 
 class LimitExceeded(WaypostError):

@@ -57,6 +57,10 @@ class Step:
 
 
 class Policy(Protocol):
+    @property
+    def goal_states(self) -> NDArray[np.int64] | None:
+        """The states that the goal stands for; None if the policy pursues rewards."""
+
     def act(self, observation: Observed) -> int:
         """The next action. Warns of an unknown observation, or raises if the policy is strict."""
 

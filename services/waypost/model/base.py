@@ -16,7 +16,7 @@ from waypost.cache import ByteCache, V
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
 from waypost.model.answers import DecisionPoint, Located, Observed, Policy
-from waypost.model.plan import Plan
+from waypost.model.plan import Guidance, Plan
 from waypost.snapshot import Arrays, Snapshot, nest
 
 if TYPE_CHECKING:
@@ -97,7 +97,11 @@ class Model(ABC):
 
     def scores(self, inputs: Observed) -> NDArray[np.float32]:
         """The decision score, in bits a visit, of each position or observation in a batch."""
-        return self.decisions.score[self.abstract_states(inputs)]
+        return self.scores_at(inputs, self.locate(inputs))
+
+    def scores_at(self, inputs: Observed, located: Located) -> NDArray[np.float32]:
+        """As `scores`, for inputs that are already located."""
+        return self.decisions.score[located.states]
 
     def positions(self, states: ArrayLike) -> NDArray[Any] | None:
         """The (x, y) of each state, or None if this model's states have no position."""
@@ -121,6 +125,16 @@ class Model(ABC):
     def plan(self, start: ArrayLike, goal: ArrayLike, **options: Any) -> Plan:
         """A best route from `start` to `goal`."""
         raise self.unsupported("plans between positions")
+
+    def guide(
+        self, position: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0, obstacles: Any = ()
+    ) -> Guidance:
+        """What a robot at `position` should do next on its way to `goal`."""
+        raise self.unsupported("guidance")
+
+    def cost_matrix(self, stations: ArrayLike, *, tolerance: float = 0.0) -> NDArray[np.float64]:
+        """The cost of a best route from each station (row) to each other (column)."""
+        raise self.unsupported("a cost matrix")
 
     def values(self, goal: ArrayLike) -> NDArray[np.float64]:
         """Each state's value for reaching `goal`: minus the cost to go, or -inf with no route."""

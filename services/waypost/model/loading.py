@@ -18,6 +18,7 @@ MAX_MODEL_BYTES = 2 << 30
 _KINDS = {
     "map": "waypost.model.map_model:MapModel",
     "table": "waypost.model.table_model:TableModel",
+    "sampled": "waypost.model.sampled_model:SampledModel",
     "abstraction": "waypost.model.abstract_model:AbstractModel",
 }
 

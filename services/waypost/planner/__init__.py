@@ -1,9 +1,10 @@
 """The planner service: plans and values on maps, and actions from observations."""
 
 from waypost.planner.policies import PolicyServicer
+from waypost.planner.routes import PlannerServicer
 from waypost.server.calls import Servicer
 from waypost.server.host import Host
 
 
 def servicers(host: Host) -> list[Servicer]:
-    return [PolicyServicer(host)]
+    return [PlannerServicer(host), PolicyServicer(host)]

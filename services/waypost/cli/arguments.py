@@ -1,0 +1,77 @@
+"""Arguments that several commands take, and what they lead to."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from waypost.errors import WaypostError
+
+if TYPE_CHECKING:
+    from waypost.model import Model
+    from waypost_client import Client
+
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+
+
+class _Position(click.ParamType[tuple[float, ...]]):
+    name = "X,Y"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, value.strip("()[] ").replace(",", " ").split()))
+        except ValueError:
+            numbers = ()
+        if len(numbers) < 2:
+            self.fail(f"{value!r} is not a position such as 3,4.5", param, ctx)
+        return numbers
+
+
+class _Setting(click.ParamType[tuple[str, Any]]):
+    name = "KEY=VALUE"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[str, Any]:
+        key, equals, text = value.partition("=")
+        if not equals:
+            self.fail(f"{value!r} is not KEY=VALUE", param, ctx)
+        try:
+            return key.strip(), json.loads(text)
+        except ValueError:
+            return key.strip(), text
+
+
+POSITION = _Position()
+SETTING = _Setting()
+
+
+def is_file(model: str) -> bool:
+    """Whether a MODEL argument means a file rather than a served model."""
+    return os.sep in model or model.endswith(".waypost") or os.path.isfile(model)  # noqa: PTH113
+
+
+@contextmanager
+def connect(**options: Any) -> Iterator["Client"]:
+    """A client of the services that the environment names, whose errors end the command."""
+    from waypost_client import Client, ClientError
+
+    try:
+        with Client(**{"retry_seconds": 2, **options}) as client:
+            yield client
+    except ClientError as error:
+        raise WaypostError(error.reason, error.message) from error
+
+
+def fetch(model: str) -> "Model":
+    """A MODEL in this process: opened if it is a file, downloaded if it is served."""
+    from waypost.model import from_bytes, load
+
+    if is_file(model):
+        return load(model)
+    with connect() as client:
+        return from_bytes(client.export_model(model))

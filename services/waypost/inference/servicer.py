@@ -1,0 +1,109 @@
+"""waypost.v1.InferenceService."""
+
+import json
+from collections.abc import AsyncIterator
+
+import numpy as np
+
+from waypost.model import Model
+from waypost.model.answers import Located
+from waypost.server import metrics, wire
+from waypost.server.host import Host
+from waypost_client.tensors import from_array
+from waypost_v1 import inference_pb2 as pb
+from waypost_v1.common_pb2 import Inputs
+
+_POINTS_A_PAGE = 10_000
+_STATES_A_SLICE = 32_768
+_INLINE_INPUTS = 16  # Locating so few takes less time than handing them to a thread.
+
+
+class InferenceServicer:
+    SERVICE = pb.DESCRIPTOR.services_by_name["InferenceService"]
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
+        version, scores = await self._scores(request.model, request.inputs)
+        return pb.ScoreResponse(version=version, scores=scores)
+
+    async def stream_scores(
+        self, requests: AsyncIterator[pb.StreamScoresRequest]
+    ) -> AsyncIterator[pb.StreamScoresResponse]:
+        async for request in requests:
+            version, scores = await self._scores(request.model, request.inputs)
+            yield pb.StreamScoresResponse(version=version, scores=scores)
+
+    async def locate(self, request: pb.LocateRequest) -> pb.LocateResponse:
+        model, version = await self._host.models.get(request.model)
+        located, scores = await self._locate(model, request.inputs)
+        return pb.LocateResponse(
+            version=version,
+            states=located.states.tolist(),
+            scores=scores,
+            confidence=located.confidence.tolist(),
+            distance=located.distance.tolist(),
+            unknown=located.unknown.tolist(),
+        )
+
+    async def list_decision_points(
+        self, request: pb.ListDecisionPointsRequest
+    ) -> pb.ListDecisionPointsResponse:
+        reference, start = request.model, 0
+        if request.page_token:
+            pinned, start = wire.page_numbers(request.page_token, 2)
+            reference = f"{reference.partition('@')[0]}@{pinned}"
+        model, version = await self._host.models.get(reference)
+        stop = start + wire.page_size(request.page_size, _POINTS_A_PAGE)
+        reply = await self._host.compute(_points_page, model, start, stop)
+        reply.version = version
+        if stop < len(model.decisions.points):
+            reply.next_page_token = f"{version}.{stop}"
+        return reply
+
+    async def stream_score_map(
+        self, request: pb.StreamScoreMapRequest
+    ) -> AsyncIterator[pb.StreamScoreMapResponse]:
+        model, version = await self._host.models.get(request.model)
+        for first in range(0, model.state_count, _STATES_A_SLICE):
+            states = np.arange(first, min(first + _STATES_A_SLICE, model.state_count))
+            positions = model.positions(states)
+            yield pb.StreamScoreMapResponse(
+                version=version,
+                first_state=first,
+                scores=model.decisions.score[states].tolist(),
+                traffic=model.decisions.traffic[states].tolist(),
+                positions=None if positions is None else from_array(positions),
+            )
+
+    async def get_report(self, request: pb.GetReportRequest) -> pb.GetReportResponse:
+        model, version = await self._host.models.get(request.model)
+        return pb.GetReportResponse(version=version, report_json=json.dumps(model.report))
+
+    async def _scores(self, reference: str, inputs: Inputs) -> tuple[int, list[float]]:
+        model, version = await self._host.models.get(reference)
+        return version, (await self._locate(model, inputs))[1]
+
+    async def _locate(self, model: Model, inputs: Inputs) -> tuple[Located, list[float]]:
+        batch, count = wire.read_batch(inputs)
+        if count <= _INLINE_INPUTS:
+            return _locate(model, batch)
+        return await self._host.compute(_locate, model, batch)
+
+
+def _locate(model: Model, batch: wire.Arrays) -> tuple[Located, list[float]]:
+    located = model.locate(batch)
+    metrics.OBSERVATIONS.inc(len(located.states))
+    if unknown := np.count_nonzero(located.unknown):
+        metrics.UNKNOWN_OBSERVATIONS.inc(int(unknown))
+    return located, model.scores_at(batch, located).tolist()
+
+
+def _points_page(model: Model, start: int, stop: int) -> pb.ListDecisionPointsResponse:
+    page = pb.ListDecisionPointsResponse()
+    for point in model.decision_points(stop)[start:]:
+        entry = page.points.add(state=point.state, score=point.score, traffic=point.traffic)
+        if point.position is not None:
+            entry.position.x, entry.position.y = point.position[:2]
+    return page

@@ -1,0 +1,44 @@
+"""A real stack for the tests that need one: Redis, a worker and the services, on free ports."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile("quick", derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def stack(tmp_path_factory):
+    """Shared by the whole run, so give each test's models names of their own."""
+    from waypost.stack.running import private_env, running
+
+    folder = tmp_path_factory.mktemp("stack")
+    with (folder / "log").open("w") as log, running(folder, private_env(), output=log) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="session")
+def client(stack):
+    from waypost_client import Client
+
+    with Client(**stack.addresses(), timeout=120) as client:
+        yield client
+
+
+@pytest.fixture
+def cli(request, tmp_path):
+    """Runs `waypost ARGUMENTS` in `tmp_path`, against the stack if the test asks for that too."""
+    env = request.getfixturevalue("stack").env if "stack" in request.fixturenames else None
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "waypost", *map(str, arguments)]
+        result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
