@@ -1,38 +1,44 @@
 PYTHON ?= python3
-BIN := .venv/bin
+BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
 STUBS := clients/python
-PROTOC = $(BIN)/python -m grpc_tools.protoc -Iprotos protos/waypost_v1/*.proto \
+PROTOC = python -m grpc_tools.protoc -Iprotos protos/waypost_v1/*.proto \
 	--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1)
+IN_VENV := PATH="$(BIN):$$PATH"
 
-.PHONY: demo test lint stubs bench setup redis
+.PHONY: demo test lint stubs bench compose redis
 
-demo: setup ## Train on the bundled floor plan through the real services, query, draw and stop
-	$(BIN)/waypost demo
+demo: $(INSTALLED) redis ## Train on the bundled floor plan through the services, query and draw
+	$(IN_VENV) waypost demo
 
-test: setup lint ## Every check that CI runs
-	$(BIN)/pytest
+test: lint redis ## Every check that CI runs
+	scripts/install-prometheus .venv/bin
+	$(IN_VENV) pytest
 
 lint: $(INSTALLED)
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-	$(BIN)/buf lint protos
-	@fresh=$$(mktemp -d); trap 'rm -r "$$fresh"' EXIT; $(call PROTOC,$$fresh) && \
+	$(IN_VENV) ruff check .
+	$(IN_VENV) ruff format --check .
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+	$(IN_VENV) buf lint protos
+	@fresh=$$(mktemp -d); trap 'rm -r "$$fresh"' EXIT; $(IN_VENV) $(call PROTOC,$$fresh) && \
 	diff -r -x __pycache__ -x __init__.py -x py.typed $$fresh/waypost_v1 $(STUBS)/waypost_v1 || \
 	{ echo "The gRPC stubs are stale: run 'make stubs'."; exit 1; }
 
 stubs: $(INSTALLED) ## Regenerate the gRPC stubs from protos/
-	$(call PROTOC,$(STUBS))
+	$(IN_VENV) $(call PROTOC,$(STUBS))
 
-setup: $(INSTALLED) redis
+compose: deploy/secrets ## Build the image, and run it with Redis, Prometheus and Grafana
+	docker compose --env-file deploy/secrets/env --file deploy/compose.yaml up --build
 
-$(INSTALLED): pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+deploy/secrets: | $(INSTALLED)
+	$(IN_VENV) waypost secrets $@
 
 redis:
-	@deploy/install-package.sh redis-server redis
+	scripts/install-redis
+
+$(INSTALLED): pyproject.toml
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	$(IN_VENV) pip install --quiet torch==2.13.0
+	$(IN_VENV) pip install --quiet --editable '.[dev]'
+	touch $@

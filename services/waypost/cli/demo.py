@@ -38,6 +38,7 @@ def demo(out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InvalidInput("CANNOT_WRITE", f"cannot make {out}: {error.strerror}") from None
+    points: Sequence[Any]
     try:
         find_redis_server()
     except NotFound as error:

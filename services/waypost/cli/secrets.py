@@ -1,7 +1,7 @@
 """`waypost secrets`."""
 
 from pathlib import Path
-from secrets import token_urlsafe
+from secrets import token_hex
 
 import click
 
@@ -22,7 +22,7 @@ def secrets(folder: Path, hosts: tuple[str, ...]) -> None:
         certificate = authority.issue_cert(*_HOSTS, *hosts)
     except ValueError as error:
         raise InvalidInput("BAD_REQUEST", f"--host is not a host name: {error}") from None
-    query, admin, redis, grafana = (token_urlsafe(32) for _ in range(4))
+    query, admin, redis, grafana = (token_hex(24) for _ in range(4))
     variables = {
         "WAYPOST_QUERY_TOKENS": query,
         "WAYPOST_ADMIN_TOKENS": admin,

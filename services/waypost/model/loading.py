@@ -4,8 +4,6 @@ import os
 import pkgutil
 from pathlib import Path
 
-import numpy as np
-
 from waypost.decisions.result import Decisions
 from waypost.errors import Damaged, InvalidInput, Refused
 from waypost.model.base import FORMAT_VERSION, Findings, Model, Origin
@@ -52,7 +50,7 @@ def from_bytes(data: bytes) -> Model:
 
 def _checked(decisions: Decisions) -> Decisions:
     score, traffic, points = decisions.score, decisions.traffic, decisions.points
-    if (score.dtype, traffic.dtype, points.dtype) != (np.float32, np.float32, np.int32):
+    if [score.dtype.name, traffic.dtype.name, points.dtype.name] != ["float32", "float32", "int32"]:
         raise TypeError("scores, traffic or decision points have the wrong type")
     if score.ndim != 1 or score.shape != traffic.shape or points.ndim != 1:
         raise ValueError("scores, traffic or decision points have the wrong shape")

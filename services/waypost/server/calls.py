@@ -9,7 +9,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
 from time import perf_counter
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import grpc
 from google.protobuf.message import DecodeError
@@ -23,9 +23,12 @@ from waypost.server.limits import Gate
 from waypost.server.settings import Settings
 from waypost.server.status import to_status
 
+_Serve = Callable[[Any, Any], Awaitable[bytes | None]]
+
 
 class Servicer(Protocol):
-    SERVICE: ClassVar[Any]
+    @property
+    def SERVICE(self) -> Any: ...
 
 
 class Binder:
@@ -55,13 +58,13 @@ class _Method:
         self._role = role_needed(method.containing_service.name, method.name)
         self._succeeded = metrics.REQUESTS.labels(method.name, "OK")
         self._seconds = metrics.REQUEST_SECONDS
-        self._serve: Callable[[Any, Any], Awaitable[bytes | None]]
-        make, self._gate, self._serve = {
+        shapes: dict[tuple[bool, bool], tuple[Any, Gate, _Serve]] = {
             (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._one_reply),
             (True, False): (grpc.stream_unary_rpc_method_handler, binder.uploads, self._upload),
             (False, True): (grpc.unary_stream_rpc_method_handler, binder.streams, self._download),
             (True, True): (grpc.stream_stream_rpc_method_handler, binder.streams, self._dialogue),
-        }[method.client_streaming, method.server_streaming]
+        }
+        make, self._gate, self._serve = shapes[method.client_streaming, method.server_streaming]
         if method.client_streaming == method.server_streaming:
             self._seconds = metrics.REQUEST_SECONDS.labels(method.name)
         self.handler = make(self._guarded)

@@ -16,7 +16,7 @@ _PATIENCE_SECONDS = 1.0
 
 
 class Pulse:
-    """Asks Redis the time, again and again, in a thread of its own."""
+    """Pings Redis, again and again, in a thread of its own."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -40,7 +40,7 @@ class Pulse:
             start = monotonic()
             self._silent_since = self._silent_since or start
             try:
-                self._store.database.now()
+                self._store.database.ping()
             except Unavailable as error:
                 if self._answered is not False:
                     log.warning("Redis is away", cause=error.message)

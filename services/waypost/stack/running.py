@@ -55,7 +55,7 @@ def running(
         settings, children = read_settings(env), []
         _check_ports(settings)
         if env.get(f"{PREFIX}REDIS_URL"):
-            Store(settings.redis_url.get_secret_value()).database.now()
+            Store(settings.redis_url.get_secret_value()).database.ping()
         else:
             redis, url = cleanup.enter_context(private_redis(data))
             children.append(redis)

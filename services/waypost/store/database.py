@@ -49,6 +49,11 @@ class Database:
         except redis.RedisError as error:
             raise Unavailable("STORE_AWAY", "Redis is not answering") from error
 
+    def ping(self) -> None:
+        """Raises unless Redis is there and has loaded its data."""
+        with self.connection() as client:
+            client.ping()
+
     def now(self) -> float:
         """The time on Redis's clock, which all hosts share."""
         with self.connection() as client:

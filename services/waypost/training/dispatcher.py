@@ -40,7 +40,7 @@ class Dispatcher:
             self._woken.clear()
             try:
                 start = monotonic()
-                self._store.database.now()
+                self._store.database.ping()
                 if monotonic() - start > self._grace_seconds:
                     last_trouble = monotonic()
                 if monotonic() - last_trouble > self._grace_seconds:
