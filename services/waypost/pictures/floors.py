@@ -23,7 +23,7 @@ FLOOR, WALL, UNEXPLORED, CLOSED, INK = "#fbfaf6", "#27303f", "#c9ced6", "#cdb9e6
 
 _DPI = 140
 _LONG_SIDE, _SHORT_SIDE, _NARROWEST = 9.5, 8.0, 6.0  # Inches.
-_LARGEST_CELL = 0.7
+_LOWEST, _LARGEST_CELL = 3.6, 0.7
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.7, 1.05, 0.95, 0.55
 _MOST_PIXELS_A_SIDE = 2_000
 
@@ -55,7 +55,7 @@ class Canvas:
     def __init__(self, grid: GridMap, title: str, keep: NDArray[Any] | None = None) -> None:
         """`keep` lists cells to show even though they are unknown."""
         self.grid = grid
-        self._window = _known_part(grid, keep)
+        self._window = grid.known_window(keep)
         rows, columns = self._window
         edges = [(x, y) for x in (columns.start, columns.stop) for y in (rows.start, rows.stop)]
         corners = grid.to_positions(np.array(edges) - 0.5)
@@ -66,7 +66,7 @@ class Canvas:
 
         width, height = np.maximum((high - low) * inches, 0.05)
         page = np.array(
-            [max(width + _LEFT + _RIGHT, _NARROWEST), max(height, 1.5) + _BOTTOM + _TOP]
+            [max(width + _LEFT + _RIGHT, _NARROWEST), max(height, _LOWEST) + _BOTTOM + _TOP]
         )
         self.figure = Figure(figsize=tuple(page), dpi=_DPI, facecolor="white")
         left = _LEFT + (page[0] - width - _LEFT - _RIGHT) / 2
@@ -90,15 +90,16 @@ class Canvas:
 
     def _add_axes(self, left: float, width: float, height: float) -> Axes:
         x, y = self._page
-        axes = self.figure.add_axes((left / x, _BOTTOM / y, width / x, height / y))
+        bottom = _BOTTOM + (y - _BOTTOM - _TOP - height) / 2
+        axes = self.figure.add_axes((left / x, bottom / y, width / x, height / y))
         axes.tick_params(labelsize=8, colors="#6b7280", length=2)
         axes.spines[:].set_visible(False)
         return axes
 
-    def add_score_bar(self, scale: ScalarMappable) -> None:
+    def add_score_bar(self, scale: ScalarMappable, note: str = "") -> None:
         axes = self._add_axes(self._right + 0.18, 0.14, self._page[1] - _BOTTOM - _TOP)
         bar = self.figure.colorbar(scale, cax=axes)
-        bar.set_label("decision score, bits a visit", fontsize=9, color=INK)
+        bar.set_label(f"decision score, bits a visit{note}", fontsize=9, color=INK)
         axes.spines[:].set_visible(False)
 
     def add_key(self, colour: str, label: str) -> None:
@@ -130,17 +131,3 @@ class Canvas:
         png = io.BytesIO()
         self.figure.savefig(png, format="png", metadata={"Software": None})
         write_atomically(Path(path), png.getvalue())
-
-
-def _known_part(grid: GridMap, keep: NDArray[Any] | None) -> tuple[slice, slice]:
-    known = grid.cells != UNKNOWN
-    if keep is not None:
-        known[keep[:, 1], keep[:, 0]] = True
-    if not known.any():
-        known[:] = True
-    rows, columns = np.flatnonzero(known.any(axis=1)), np.flatnonzero(known.any(axis=0))
-    border = int(max(np.ptp(rows), np.ptp(columns))) // 40
-    return (
-        slice(max(rows[0] - border, 0), min(rows[-1] + border + 1, grid.shape[0])),
-        slice(max(columns[0] - border, 0), min(columns[-1] + border + 1, grid.shape[1])),
-    )

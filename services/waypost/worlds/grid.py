@@ -176,6 +176,20 @@ class GridMap:
             return [[0, self.shape[1] - 1], [0, self.shape[0] - 1]]
         return [[float(axis.min()), float(axis.max())] for axis in self.corners().round(6).T]
 
+    def known_window(self, keep: NDArray[Any] | None = None) -> tuple[slice, slice]:
+        """The rows and columns worth showing: all that is known, the cells `keep`, and a border."""
+        known = self.cells != UNKNOWN
+        if keep is not None:
+            known[keep[:, 1], keep[:, 0]] = True
+        if not known.any():
+            known[:] = True
+        rows, columns = np.flatnonzero(known.any(axis=1)), np.flatnonzero(known.any(axis=0))
+        border = int(max(np.ptp(rows), np.ptp(columns))) // 40
+        return (
+            slice(max(rows[0] - border, 0), min(rows[-1] + border + 1, self.shape[0])),
+            slice(max(columns[0] - border, 0), min(columns[-1] + border + 1, self.shape[1])),
+        )
+
     def describe(self) -> dict[str, Any]:
         """The map's size, counts and disconnected regions, as JSON."""
         free = self.free
@@ -194,6 +208,7 @@ class GridMap:
             "free_with_cost": int(free.sum() - (self.cells == FREE).sum()),
             "occupied": int((self.cells == OCCUPIED).sum()),
             "unknown": int((self.cells == UNKNOWN).sum()),
+            "keepout": int((self.cells == KEEPOUT).sum()),
             "spawns": len(self.spawns),
             **self._regions(free),
         }
@@ -232,6 +247,8 @@ class GridMap:
             raise TypeError("the map's spawns have the wrong type or shape")
         if ((spawns < 0) | (spawns >= cells.shape[::-1])).any():
             raise ValueError("a spawn is off the map")
+        if (cells[spawns[:, 1], spawns[:, 0]] == UNKNOWN).any():
+            raise ValueError("a spawn is on an unknown cell")
         frame = None if meta["frame"] is None else Frame(**meta["frame"])
         spawn_cells = tuple((column, row) for column, row in spawns.tolist())
         return cls(str(meta["name"]), cells, int(meta["moves"]), spawn_cells, frame)

@@ -1,0 +1,63 @@
+"""`waypost inspect`."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import click
+
+from waypost.cli.arguments import OUTPUT_FILE, fetch, json_option
+from waypost.cli.output import note, print_fields, print_json, show
+
+_LISTED_REGIONS = 5
+
+
+@click.command()
+@click.argument("world")
+@click.option("--png", type=OUTPUT_FILE, help="Draw a map as Waypost reads it.")
+@json_option
+def inspect(world: str, png: Path | None, as_json: bool) -> None:
+    """Show a WORLD's size and counts, with a preview of a map.
+
+    A WORLD is a map, a log or a Gymnasium id. FILE.waypost or NAME@latest shows a model's map.
+    """
+    from waypost.pictures.sketch import sketch
+    from waypost.worlds.grid import GridMap
+    from waypost.worlds.opening import open_world
+
+    of_model = world.endswith(".waypost") or ("@" in world and not Path(world).suffix)
+    opened = fetch(world).layout() if of_model else open_world(world)
+    if png:
+        from waypost.pictures.floors import draw_map
+
+        if not isinstance(opened, GridMap):
+            raise click.UsageError(f"--png draws a map, and {opened.name} is not one")
+        draw_map(opened, png)
+    if as_json:
+        print_json(opened.describe())
+    elif isinstance(opened, GridMap):
+        print_fields(_for_people(opened.describe()))
+        click.echo(f"\n{sketch(opened, shutil.get_terminal_size().columns)}")
+    else:
+        print_fields(opened.describe())
+    if png:
+        note(f"Drew {png}")
+
+
+def _for_people(facts: dict[str, Any]) -> dict[str, Any]:
+    fields = {"name": facts["name"], "size": f"{facts['width']:,} x {facts['height']:,} cells"}
+    if facts["origin"]:
+        (left, right), (low, high) = facts["extent"]["x"], facts["extent"]["y"]
+        fields["resolution"] = f"{facts['resolution']:g} m a cell"
+        fields["origin"] = "x {:.10g}, y {:.10g}, yaw {:g}".format(*facts["origin"])
+        fields["extent"] = f"x {left:.10g} to {right:.10g} m, y {low:.10g} to {high:.10g} m"
+    fields |= {count: f"{facts[count]:,}" for count in ("moves", "free", "occupied", "unknown")}
+    for count in ("free_with_cost", "keepout", "spawns"):
+        if facts[count]:
+            fields[count.replace("_", " ")] = f"{facts[count]:,}"
+    fields["regions"] = f"{facts['regions']:,}"
+    if facts["regions"] > 1:
+        for rank, region in enumerate(facts["largest_regions"][:_LISTED_REGIONS], start=1):
+            where = show(tuple(region["position"]))
+            fields[f"  region {rank}"] = f"{region['cells']:,} cells, as at {where}"
+    return fields
