@@ -7,6 +7,7 @@ from waypost.compiled import compiled
 from waypost.mdp.graph import checked_successors
 from waypost.mdp.search import Ints, regions
 
+_NEGLIGIBLE = 0.02  # Of the mean height: what is left on a speck of floor behind a wall.
 _ABOVE_MEAN = 2.0
 _PEAKS_ACROSS = 25
 
@@ -17,11 +18,12 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
     Corridors, where a state has at most two moves, cut the graph into areas: a room, a whole open
     floor, or one junction of a maze. Each area is judged by itself, so a quiet junction counts as
     well as a busy one. Its highest peak is a decision point, and so is each peak of twice its mean
-    that is not close to a higher one. Close is a 25th of the area's width.
+    that is not close to a higher one. Close is a 25th of the area's width. In a corridor, a peak
+    needs twice the corridors' mean, or to be the highest of all.
     """
     table = checked_successors(successors)
     height = np.nan_to_num(np.multiply(score, traffic, dtype=np.float64)).reshape(len(table))
-    is_peak = height > 0
+    is_peak = height > _NEGLIGIBLE * height.mean()
     for column in table.T:
         is_peak &= (column < 0) | (height >= height[column])
     peaks = np.flatnonzero(is_peak)
@@ -29,10 +31,11 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
 
     corridor = (table >= 0).sum(axis=1) <= 2
     table[corridor[:, None] | corridor[table]] = -1
-    areas = regions(table)
-    sizes = np.bincount(areas)
+    areas = np.where(corridor, 0, regions(table) + 1)
+    sizes = np.maximum(np.bincount(areas), 1)
     strong = height[peaks] >= _ABOVE_MEAN * (np.bincount(areas, height) / sizes)[areas[peaks]]
-    strong[np.unique(areas[peaks], return_index=True)[1]] = True
+    labels, highest = np.unique(areas[peaks], return_index=True)
+    strong[highest[(labels > 0) | (highest == 0)]] = True
     peaks = peaks[strong].astype(np.int32)
     reach = np.ceil(np.sqrt(sizes[areas[peaks]]) / _PEAKS_ACROSS).astype(np.int32)
     return peaks[spaced(table, peaks, reach)]

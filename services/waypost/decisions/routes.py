@@ -20,7 +20,7 @@ from waypost.decisions.result import Decisions
 from waypost.decisions.trips import UNIFORM, Table, Tally
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp import Graph
-from waypost.mdp.search import Floats
+from waypost.mdp.search import Floats, Ints
 from waypost.run import Run
 from waypost.snapshot import Snapshot
 
@@ -28,12 +28,11 @@ EXACT_STATES = 10_000
 MAX_TURNS = 640_000_000
 """States × actions²: the entries of a table of turns."""
 
-_SCORING_WORK = 100_000_000  # States settled, over all searches.
-_FEWEST_SEARCHES = 192
-_ROUNDS = 12
-_ROUND_WORK = 4_000_000
+_SCORING_WORK = 48_000_000  # States settled, over all searches.
+_FEWEST_SEARCHES = 160
+_ROUNDS = 8
+_ROUND_WORK = 1_000_000
 _ROUND_SEARCHES = 8, 256
-_FEW_TIES = 0.02  # Of the entropy of all moves. Below it, π₀ hardly changes the result.
 _UNEXPECTED = 1e-3  # The share of π₀ that stays uniform, so that no best move is ruled out.
 _ROUNDING = 1e-4  # Of a state's entropy. A smaller score is the error of summing in float32.
 
@@ -61,23 +60,14 @@ def routes(
         affordable = max(_SCORING_WORK // graph.state_count, _FEWEST_SEARCHES)
         destinations = pool.most if graph.state_count <= EXACT_STATES else affordable
     searches = min(destinations, pool.most)
-    learner = _Learner(
-        graph, pool, run or Run(), seed, graph.opposite is not None and not pool.shared
-    )
-    learner.learn_default(
-        min(int(np.clip(_ROUND_WORK // graph.state_count, *_ROUND_SEARCHES)), pool.most)
-    )
-    visits, entropy, doubt = learner.measure("scoring", searches)
-
-    information = np.where(entropy - doubt > _ROUNDING * entropy, entropy - doubt, 0) / np.log(2)
-    score = np.divide(information, visits, out=np.zeros_like(visits), where=visits > 0)
-    weights = pool.weights(searches)
-    traffic = visits * weights / max(learner.started @ weights, 1)
+    learner = _Learner(graph, pool, run or Run(), seed)
+    learner.learn_default()
+    score, traffic = learner.measure(searches)
     points = decision_points(graph.successors, score, traffic)
     figures = {
         "destinations": searches,
         "exact": searches == pool.most,
-        "rounds": learner.round,
+        "rounds": learner.rounds,
         "bits_per_trip": float(score @ traffic),
     }
     return Decisions(score.astype(np.float32), traffic.astype(np.float32), points), figures
@@ -86,83 +76,93 @@ def routes(
 class _Learner:
     """The rounds of `routes`, which can stop after any search and resume there."""
 
-    def __init__(
-        self, graph: Graph, pool: Destinations, run: Run, seed: int, reversible: bool
-    ) -> None:
+    def __init__(self, graph: Graph, pool: Destinations, run: Run, seed: int) -> None:
         self._graph, self._pool, self._run, self._seed = graph, pool, run, seed
-        self._reversible = reversible
-        states, actions = graph.successors.shape
-        self._moves = trips.empty_moves(states, actions)
-        saved = run.resume() or Snapshot(
-            {"round": 0, "done": 0, "learning": True},
-            {
-                "flows": np.zeros((states, actions, actions), np.float32),
-                "doubt": np.zeros(states),
-                "started": np.zeros(states),
-                "log_default": UNIFORM,
-            },
-        )
-        arrays = {name: np.require(array, requirements="W") for name, array in saved.arrays.items()}
-        self.round: int = saved.meta["round"]
-        self._done: int = saved.meta["done"]
-        self._learning: bool = saved.meta["learning"]
-        self._tally = Tally(arrays["flows"], arrays["doubt"])
-        self._log_default = arrays["log_default"]
-        self.started = arrays["started"]
-        """The trips that have set out from each state in this round."""
+        self._moves = trips.empty_moves(*graph.successors.shape)
+        self._default, self._learning, self.rounds = UNIFORM, True, 0
+        self._clear()
+        if saved := run.resume():
+            self._learning, self.rounds, self._done = saved.meta["progress"]
+            arrays = {name: np.require(a, requirements="W") for name, a in saved.arrays.items()}
+            self._default = arrays.pop("default")
+            self._tally = Tally(**arrays)
 
-    def learn_default(self, searches: int) -> None:
+    def learn_default(self) -> None:
+        """Set π₀ to the trips' turns, round after round, unless no best routes tie."""
+        searches = int(np.clip(_ROUND_WORK // self._graph.state_count, *_ROUND_SEARCHES))
         while self._learning:
-            _, entropy, doubt = self.measure("settling ties", searches)
-            if doubt.sum() > _FEW_TIES * entropy.sum():
-                self._log_default = _log_policy(self._tally.flows)
-                self._learning = self.round + 1 < _ROUNDS
-            else:
-                self._learning = False
-            self._tally = Tally(np.zeros_like(self._tally.flows), np.zeros_like(doubt))
-            self.started[:] = 0
-            self.round, self._done = self.round + 1, 0
+            self._finish_round(min(searches, self._pool.most))
+            tied = bool(self._tally.doubt.any())
+            if tied:
+                self._default = _default_policy(self._tally.flows)
+                self.rounds += 1
+            self._learning = tied and self.rounds < _ROUNDS
+            self._clear()
 
-    def measure(self, stage: str, searches: int) -> tuple[Floats, Floats, Floats]:
-        """Finish this round. Gives each state's trips, the entropy of their moves, and their doubt.
+    def measure(self, searches: int) -> tuple[Floats, Floats]:
+        """Each state's score and traffic."""
+        self._finish_round(searches)
+        self._default = UNIFORM  # Frees its memory.
+        weights = self._pool.weights(searches)
+        visits, entropy, least = trips.visits_and_entropy(self._tally.flows, 1 / weights)
+        nats = entropy - self._tally.doubt
+        nats[nats <= _ROUNDING * entropy] = 0
+        if self._mirrored(searches):
+            # Sampling noise can hide a small difference. But one trip through each turn ends just
+            # past it, and that trip has no doubt.
+            nats = np.maximum(nats, least)
+        score = np.divide(nats / np.log(2), visits, out=np.zeros_like(nats), where=visits > 0)
+        return score, visits * weights / max(self._tally.started @ weights, 1)
 
-        A sample of destinations would leave side branches unseen. So where moves reverse, each trip
-        also counts backwards, and then every state is a destination. The two directions share the
-        trip's weight so that it fades near the sampled end, where trips crowd by accident.
+    def _mirrored(self, searches: int) -> bool:
+        """Whether each trip also counts backwards.
+
+        A sample of destinations leaves side branches unseen, but with the return trips every state
+        is a destination. The two directions share a trip's weight so that it fades towards the
+        sampled end, where trips crowd by accident.
         """
-        mirrored = self._reversible and searches < self._pool.most
-        batch = self._pool.draw(searches, np.random.default_rng([self._seed, self.round]))
-        before, rounds = (self.round, _ROUNDS) if self._learning else (0, 1)
-        while self._done < searches:
-            self._run.report(stage, before * searches + self._done, rounds * searches)
-            self._run.checkpoint(self._snapshot)
-            self._push(batch[self._done], mirrored)
-            self._done += 1
-        if mirrored:
-            trips.add_return_trips(self._tally.flows, self._graph.opposite)
-        visits, entropy = trips.visits_and_entropy(self._tally.flows)
-        return visits, entropy, self._tally.doubt * (2 if mirrored else 1)
+        reversible = self._graph.opposite is not None and not self._pool.shared
+        return reversible and searches < self._pool.most
 
-    def _push(self, goals: Any, tapered: bool) -> None:
+    def _finish_round(self, searches: int) -> None:
+        batch = self._pool.draw(searches, np.random.default_rng([self._seed, self.rounds]))
+        while self._done < searches:
+            if self._learning:
+                self._run.report("settling ties", self.rounds + self._done / searches, _ROUNDS)
+            else:
+                self._run.report("scoring", self._done, searches)
+            self._run.checkpoint(self._snapshot)
+            self._push(batch[self._done], self._mirrored(searches))
+            self._done += 1
+        if self._graph.opposite is not None and self._mirrored(searches):
+            trips.add_return_trips(self._tally.flows, self._graph.opposite)
+
+    def _push(self, goals: Ints, tapered: bool) -> None:
         graph, moves = self._graph, self._moves
         labels, order = graph.settle(goals)
         count = trips.list_moves(graph.successors, graph.costs, labels, order, moves)
         if count > len(order) - len(goals):
-            trips.weigh_moves(moves, count, self._log_default, graph.action_count)
-        trips.start_trips(moves, labels, order, tapered)
-        trips.push_trips(moves, count, self._log_default, labels, tapered, self._tally)
-        self.started += (labels > 0) & (labels < np.inf)
+            trips.weigh_moves(moves, len(order), self._default, graph.action_count)
+        else:  # Nothing ties.
+            moves.trips[:count] = 1
+        trips.push_trips(moves, order, self._default, labels, tapered, self._tally)
+        self._tally.started[:] += (labels > 0) & (labels < np.inf)
+
+    def _clear(self) -> None:
+        states, actions = self._graph.successors.shape
+        flows = np.zeros((states, actions, actions), np.float32)
+        self._tally, self._done = Tally(flows, np.zeros(states), np.zeros(states)), 0
 
     def _snapshot(self) -> Snapshot:
-        meta = {"round": self.round, "done": self._done, "learning": self._learning}
-        arrays = {"started": self.started, "log_default": self._log_default}
-        return Snapshot(meta, self._tally._asdict() | arrays)
+        meta = {"progress": [self._learning, self.rounds, self._done]}
+        return Snapshot(meta, self._tally._asdict() | {"default": self._default})
 
 
-def _log_policy(flows: Table) -> Table:
-    """log π₀ from the flows, in their place."""
+def _default_policy(flows: Table) -> Table:
+    """π₀ from the flows, in their place."""
     actions = flows.shape[2]
-    flows += np.float32(1e-20)
-    flows /= (flows @ np.ones(actions, np.float32))[..., None] / np.float32(1 - _UNEXPECTED)
-    flows += np.float32(_UNEXPECTED / actions)
-    return np.log(flows, out=flows)
+    rows = flows.reshape(-1, actions)
+    rows += np.float32(1e-20)
+    rows /= (rows @ np.full(actions, 1 / (1 - _UNEXPECTED), np.float32))[:, None]
+    rows += np.float32(_UNEXPECTED / actions)
+    return flows

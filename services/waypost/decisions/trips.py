@@ -4,15 +4,13 @@ Best moves are listed in the order that their states were settled, so a sweep up
 from the destination and a sweep down it runs with the trips.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from waypost.compiled import compiled
+from waypost.mdp.prefetch import prefetch
 from waypost.mdp.search import Costs, Floats, Ints, move_cost
 
 Table = NDArray[np.float32]
@@ -21,7 +19,8 @@ Table = NDArray[np.float32]
 UNIFORM: Table = np.empty((0, 0, 0), np.float32)
 """Stands for the default policy that finds all actions equally likely."""
 
-_AHEAD = 24  # Moves between asking for a table's row and reading it.
+_AHEAD = 24  # Steps between asking for memory and reading it.
+_TINY = 2.0**-256
 
 
 class Tally(NamedTuple):
@@ -31,99 +30,130 @@ class Tally(NamedTuple):
     """The trips that make each turn."""
     doubt: Floats
     """For each state, the nats that its trips leave open between equally good moves."""
+    started: Floats
+    """The trips that set out from each state."""
 
 
 class Moves(NamedTuple):
     """The best moves to one destination. The space is reused for the next."""
 
-    span: Ints
-    """States × 2: the state's first move, and the one after its last."""
+    rank: Ints
+    """Each state's place in the order of settling."""
+    first: Ints
+    """By rank: the state's first move. Its last is the one before the next state's first."""
+    scale: Ints
+    """By rank: Z is `worth` times this power of `_TINY`. Z itself underflows on long routes."""
     action: Ints
     target: Ints
+    """The rank of the state that the move leads to."""
+    row: Ints
+    """That state × actions + the action: where a `Table` holds the turns after this move."""
     worth: Floats
-    """log Z: the log chance that the default policy goes on from the move by best moves alone."""
+    """Z: the chance that the default policy goes on from the move by best moves alone."""
     trips: Floats
+    counted: Floats
+    """The trips again; if they are tapered, each divided by its whole cost."""
 
 
 def empty_moves(states: int, actions: int) -> Moves:
-    size = states * actions + 1
-    action, target = np.empty((2, size), np.int32)
-    return Moves(np.empty((states, 2), np.int32), action, target, np.empty(size), np.empty(size))
+    rank, first, scale = np.empty((3, states + 1), np.int32)
+    action, target, row = np.empty((3, states * actions), np.int32)
+    worth, trips, counted = np.empty((3, states * actions))
+    return Moves(rank, first, scale, action, target, row, worth, trips, counted)
 
 
 @compiled
 def list_moves(successors: Ints, costs: Costs, labels: Floats, order: Ints, moves: Moves) -> int:
-    """Fill in `span`, `action` and `target`, and count the moves."""
-    count = 0
-    for state in order:
-        moves.span[state, 0] = count
-        for action in range(successors.shape[1]):
-            # Write every move and keep the best: a branch here would often be mispredicted.
+    """Fill in `first`, `action` and `target`, and count the moves."""
+    count, actions = 0, successors.shape[1]
+    for rank, state in enumerate(order):
+        soon = order[min(rank + _AHEAD, len(order) - 1)]
+        prefetch(successors, soon * actions)
+        prefetch(labels, soon)
+        prefetch(moves.rank, soon)
+        moves.rank[state], moves.first[rank] = rank, count
+        label = labels[state]
+        for action in range(actions):
             successor = successors[state, action]
-            target = max(successor, 0)
-            moves.action[count], moves.target[count] = action, target
-            through = labels[target] + move_cost(costs, state, action, target)
-            count += (successor >= 0) & (through == labels[state])
-        moves.span[state, 1] = count
+            if (
+                successor >= 0
+                and labels[successor] + move_cost(costs, state, action, successor) == label
+            ):
+                moves.row[count] = successor * actions + action
+                moves.action[count], moves.target[count] = action, moves.rank[successor]
+                count += 1
+    moves.first[len(order)] = count
     return count
 
 
 @compiled
-def weigh_moves(moves: Moves, count: int, log_default: Table, actions: int) -> None:
+def weigh_moves(moves: Moves, states: int, default: Table, actions: int) -> None:
     """The backward pass: Z(s, m) = Σ π₀(a | s, m) · Z(s′, a), over the best moves a."""
-    uniform = -np.log(actions)
-    for move in range(count):
-        _ask_for_row(log_default, moves, min(move + _AHEAD, count - 1))
-        state, last = moves.target[move], moves.action[move]
-        first, stop = moves.span[state, 0], moves.span[state, 1]
-        worth = 0.0
-        for onward in range(first, stop):
-            prior = log_default[state, last, moves.action[onward]] if len(log_default) else uniform
-            term = prior + moves.worth[onward]
-            worth = term if onward == first else _log_sum(worth, term)
-        moves.worth[move] = worth
-
-
-@compiled
-def start_trips(moves: Moves, labels: Floats, order: Ints, tapered: bool) -> None:
-    """Set out one trip from each state, shared between its best moves in proportion to Z."""
-    for state in order:
-        first, stop = moves.span[state, 0], moves.span[state, 1]
-        weight = 1 / labels[state] if tapered else 1.0
-        if stop - first == 1:
-            moves.trips[first] = weight
-        elif stop > first:
-            total = moves.worth[first]
-            for move in range(first + 1, stop):
-                total = _log_sum(total, moves.worth[move])
+    policy, last_move = default.reshape(-1), moves.first[states] - 1
+    for rank in range(states):
+        first, stop = moves.first[rank], moves.first[rank + 1]
+        scale = moves.scale[moves.target[first]] if first < stop else 0
+        for move in range(first + 1, stop):
+            scale = min(scale, moves.scale[moves.target[move]])
+        total = 0.0
+        for move in range(first, stop):
+            prefetch(policy, moves.row[min(move + _AHEAD, last_move)] * actions)
+            target, row, worth = moves.target[move], moves.row[move] * actions, 0.0
+            for onward in range(moves.first[target], moves.first[target + 1]):
+                prior = policy[row + moves.action[onward]] if len(policy) else 1 / actions
+                worth += prior * moves.worth[onward]
+            if worth == 0:  # The move arrives.
+                worth = 1.0
+            if moves.scale[target] > scale:
+                worth *= _TINY if moves.scale[target] == scale + 1 else _TINY * _TINY
+            moves.worth[move] = worth
+            total += worth
+        if 0 < total < _TINY:
             for move in range(first, stop):
-                moves.trips[move] = weight * np.exp(moves.worth[move] - total)
+                moves.worth[move] /= _TINY
+            scale, total = scale + 1, total / _TINY
+        moves.scale[rank] = scale
+        for move in range(first, stop):
+            moves.trips[move] = moves.worth[move] / total
 
 
 @compiled
 def push_trips(
-    moves: Moves, count: int, log_default: Table, labels: Floats, tapered: bool, tally: Tally
+    moves: Moves, order: Ints, default: Table, labels: Floats, tapered: bool, tally: Tally
 ) -> None:
     """The forward pass, along π(a | s, m, destination) ∝ π₀(a | s, m) · Z(s′, a).
 
-    A `tapered` trip counts, at each state, for the share of its cost that is still to go.
+    In the flows, a `tapered` trip counts at each state for the share of its cost that is still to go.
     """
-    uniform = -np.log(tally.flows.shape[1])
-    for move in range(count - 1, -1, -1):
-        _ask_for_row(tally.flows, moves, max(move - _AHEAD, 0))
-        _ask_for_row(log_default, moves, max(move - _AHEAD, 0))
-        state, last, trips = moves.target[move], moves.action[move], moves.trips[move]
-        first, stop = moves.span[state, 0], moves.span[state, 1]
-        counted = trips * labels[state] if tapered else trips
+    policy, flows, actions = default.reshape(-1), tally.flows.reshape(-1), tally.flows.shape[1]
+    for rank, state in enumerate(order):
+        for move in range(moves.first[rank], moves.first[rank + 1]):
+            moves.counted[move] = moves.trips[move] / (labels[state] if tapered else 1)
+    for move in range(moves.first[len(order)] - 1, -1, -1):
+        soon = max(move - _AHEAD, 0)
+        prefetch(flows, moves.row[soon] * actions)
+        prefetch(policy, moves.row[soon] * actions)
+        target, row = moves.target[move], moves.row[move] * actions
+        trips, counted = moves.trips[move], moves.counted[move]
+        first, stop = moves.first[target], moves.first[target + 1]
+        flow = counted * labels[order[target]] if tapered else counted
+        if stop - first == 1:
+            moves.trips[first] += trips
+            moves.counted[first] += counted
+            flows[row + moves.action[first]] += flow
+            continue
+        total = doubt = 0.0
         for onward in range(first, stop):
-            action, share = moves.action[onward], 1.0
-            if stop - first > 1:
-                prior = log_default[state, last, action] if len(log_default) else uniform
-                log_share = max(prior + moves.worth[onward] - moves.worth[move], -50.0)
-                share = np.exp(log_share)
-                tally.doubt[state] -= counted * share * log_share
+            prior = policy[row + moves.action[onward]] if len(policy) else 1.0
+            total += prior * moves.worth[onward]
+        for onward in range(first, stop):
+            prior = policy[row + moves.action[onward]] if len(policy) else 1.0
+            share = max(prior * moves.worth[onward] / total, 1e-20)
             moves.trips[onward] += trips * share
-            tally.flows[state, last, action] += counted * share
+            moves.counted[onward] += counted * share
+            flows[row + moves.action[onward]] += flow * share
+            doubt -= share * np.log(np.float32(share))
+        tally.doubt[order[target]] += trips * doubt
 
 
 @compiled
@@ -137,9 +167,10 @@ def add_return_trips(flows: Table, opposite: Ints) -> None:
 
 
 @compiled
-def visits_and_entropy(flows: Table) -> tuple[Floats, Floats]:
-    """For each state, its trips, and their nats of H(next action | state, last action)."""
-    visits, entropy = np.zeros(len(flows)), np.zeros(len(flows))
+def visits_and_entropy(flows: Table, caps: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each state: its trips, their nats of H(next action | state, last action), and the part of
+    that which falls on at most `caps[state]` of each turn's trips."""
+    visits, entropy, capped = np.zeros(len(flows)), np.zeros(len(flows)), np.zeros(len(flows))
     for state in range(len(flows)):
         for last in range(flows.shape[1]):
             total = 0.0
@@ -148,31 +179,8 @@ def visits_and_entropy(flows: Table) -> tuple[Floats, Floats]:
             for action in range(flows.shape[2]):
                 flow = np.float64(flows[state, last, action])
                 if flow > 0:
-                    entropy[state] += flow * np.log(total / flow)
+                    surprise = np.log(total / flow)
+                    entropy[state] += flow * surprise
+                    capped[state] += min(flow, caps[state]) * surprise
             visits[state] += total
-    return visits, entropy
-
-
-@compiled
-def _log_sum(one: float, other: float) -> float:
-    return max(one, other) + np.log(1 + np.exp(max(-abs(one - other), -50.0)))
-
-
-@compiled
-def _ask_for_row(table: Table, moves: Moves, move: int) -> None:
-    """A table far outgrows the cache, and the processor cannot guess the order of its rows."""
-    row = moves.target[move] * table.shape[1] + moves.action[move]
-    _prefetch(table.ctypes.data + np.uint64(row * table.strides[1]))
-
-
-@intrinsic
-def _prefetch(_context: Any, address: Any) -> Any:
-    """Start loading `address` into the cache. This is only a hint, so any address is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(hint, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
-
-    return types.void(address), generate
+    return visits, entropy, capped

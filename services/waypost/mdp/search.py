@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.compiled import compiled
+from waypost.mdp.prefetch import prefetch
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -127,6 +128,7 @@ def settle(
     pool = np.empty((successors.size + len(labels), 2), np.int32)  # (state, next entry)
     order = np.empty(len(labels), np.int32)
     used = settled = bucket = last_bucket = 0
+    free = -1
     for goal in goals:
         if labels[goal] > 0:
             labels[goal] = 0
@@ -135,7 +137,8 @@ def settle(
     while bucket <= last_bucket:
         entry, heads[bucket & ring] = heads[bucket & ring], -1
         while entry >= 0:
-            state, entry = pool[entry, 0], pool[entry, 1]
+            state, following = pool[entry, 0], pool[entry, 1]
+            pool[entry, 1], free, entry = free, entry, following
             label = labels[state]
             if label * scale < bucket:
                 continue
@@ -157,9 +160,12 @@ def settle(
                     labels[source] = offer
                     target = int(offer * scale)
                     if before * scale >= target + 1:
-                        pool[used, 0], pool[used, 1] = source, heads[target & ring]
-                        heads[target & ring] = used
-                        used += 1
+                        if free < 0:
+                            pool[used, 1], free, used = -1, used, used + 1
+                        new, free = free, pool[free, 1]
+                        pool[new, 0], pool[new, 1] = source, heads[target & ring]
+                        heads[target & ring] = new
+                        prefetch(successors, source * actions)
                         last_bucket = max(last_bucket, target)
         bucket += 1
     return order[:settled]
