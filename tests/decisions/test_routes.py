@@ -171,7 +171,7 @@ def test_bad_options_are_refused(options):
 
 def test_points_are_spaced_peaks_strongest_first_and_nan_counts_as_nothing():
     floor, graph = floor_and_graph(np.ones((60, 60), bool))
-    score = np.full((60, 60), 0.01)
+    score = np.pad(np.full((58, 58), 0.01), 1)
     score[10, 10], score[10, 12], score[40, 40], score[50:] = 2, 1, 3, np.nan
     points = decision_points(graph.successors, score.ravel(), np.ones(3600))
     assert floor.cells[points].tolist() == [[40, 40], [10, 10]]

@@ -13,27 +13,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waypost.decisions import trips
+from waypost.decisions import tables, trips
 from waypost.decisions.destinations import Destinations
 from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions
-from waypost.decisions.trips import UNIFORM, Table, Tally
+from waypost.decisions.tables import UNIFORM
+from waypost.decisions.trips import Tally
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp import Graph
 from waypost.mdp.search import Floats, Ints
 from waypost.run import Run
-from waypost.snapshot import Snapshot
+from waypost.snapshot import Snapshot, nest, unnest
 
 EXACT_STATES = 10_000
 MAX_TURNS = 640_000_000
 """States × actions²: the entries of a table of turns."""
 
+_MAX_SAVED_TURNS = 200_000_000  # A checkpoint of more would crowd the models out of the store.
 _SCORING_WORK = 48_000_000  # States settled, over all searches.
 _FEWEST_SEARCHES = 160
 _ROUNDS = 8
 _ROUND_WORK = 1_000_000
 _ROUND_SEARCHES = 8, 256
-_UNEXPECTED = 1e-3  # The share of π₀ that stays uniform, so that no best move is ruled out.
 _ROUNDING = 1e-4  # Of a state's entropy. A smaller score is the error of summing in float32.
 
 
@@ -83,9 +84,9 @@ class _Learner:
         self._clear()
         if saved := run.resume():
             self._learning, self.rounds, self._done = saved.meta["progress"]
-            arrays = {name: np.require(a, requirements="W") for name, a in saved.arrays.items()}
-            self._default = arrays.pop("default")
-            self._tally = Tally(**arrays)
+            self._default = tables.unpacked(unnest("default", saved.arrays))
+            flows = tables.unpacked(unnest("flows", saved.arrays))
+            self._tally = Tally(flows, saved.arrays["doubt"].copy(), saved.arrays["started"].copy())
 
     def learn_default(self) -> None:
         """Set π₀ to the trips' turns, round after round, unless no best routes tie."""
@@ -94,7 +95,8 @@ class _Learner:
             self._finish_round(min(searches, self._pool.most))
             tied = bool(self._tally.doubt.any())
             if tied:
-                self._default = _default_policy(self._tally.flows)
+                self._default = self._tally.flows
+                tables.make_default_policy(self._default)
                 self.rounds += 1
             self._learning = tied and self.rounds < _ROUNDS
             self._clear()
@@ -104,7 +106,7 @@ class _Learner:
         self._finish_round(searches)
         self._default = UNIFORM  # Frees its memory.
         weights = self._pool.weights(searches)
-        visits, entropy, least = trips.visits_and_entropy(self._tally.flows, 1 / weights)
+        visits, entropy, least = tables.visits_and_entropy(self._tally.flows, 1 / weights)
         nats = entropy - self._tally.doubt
         nats[nats <= _ROUNDING * entropy] = 0
         if self._mirrored(searches):
@@ -131,11 +133,12 @@ class _Learner:
                 self._run.report("settling ties", self.rounds + self._done / searches, _ROUNDS)
             else:
                 self._run.report("scoring", self._done, searches)
-            self._run.checkpoint(self._snapshot)
+            if self._tally.flows.size <= _MAX_SAVED_TURNS:
+                self._run.checkpoint(self._snapshot)
             self._push(batch[self._done], self._mirrored(searches))
             self._done += 1
         if self._graph.opposite is not None and self._mirrored(searches):
-            trips.add_return_trips(self._tally.flows, self._graph.opposite)
+            tables.add_return_trips(self._tally.flows, self._graph.opposite)
 
     def _push(self, goals: Ints, tapered: bool) -> None:
         graph, moves = self._graph, self._moves
@@ -155,14 +158,6 @@ class _Learner:
 
     def _snapshot(self) -> Snapshot:
         meta = {"progress": [self._learning, self.rounds, self._done]}
-        return Snapshot(meta, self._tally._asdict() | {"default": self._default})
-
-
-def _default_policy(flows: Table) -> Table:
-    """π₀ from the flows, in their place."""
-    actions = flows.shape[2]
-    rows = flows.reshape(-1, actions)
-    rows += np.float32(1e-20)
-    rows /= (rows @ np.full(actions, 1 / (1 - _UNEXPECTED), np.float32))[:, None]
-    rows += np.float32(_UNEXPECTED / actions)
-    return flows
+        flows, doubt, started = self._tally
+        arrays = nest("default", tables.packed(self._default)) | nest("flows", tables.packed(flows))
+        return Snapshot(meta, arrays | {"doubt": doubt, "started": started})

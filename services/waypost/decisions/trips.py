@@ -7,17 +7,11 @@ from the destination and a sweep down it runs with the trips.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from waypost.compiled import compiled
+from waypost.decisions.tables import Table
 from waypost.mdp.prefetch import prefetch
 from waypost.mdp.search import Costs, Floats, Ints, move_cost
-
-Table = NDArray[np.float32]
-"""States × last action × next action."""
-
-UNIFORM: Table = np.empty((0, 0, 0), np.float32)
-"""Stands for the default policy that finds all actions equally likely."""
 
 _AHEAD = 24  # Steps between asking for memory and reading it.
 _TINY = 2.0**-256
@@ -154,33 +148,3 @@ def push_trips(
             flows[row + moves.action[onward]] += flow * share
             doubt -= share * np.log(np.float32(share))
         tally.doubt[order[target]] += trips * doubt
-
-
-@compiled
-def add_return_trips(flows: Table, opposite: Ints) -> None:
-    """Count each turn again as the trip's reverse makes it."""
-    for turns in flows:
-        for last in range(len(opposite)):
-            for back in range(last + 1):
-                there, home = (last, opposite[back]), (back, opposite[last])
-                turns[there] = turns[home] = turns[there] + turns[home]
-
-
-@compiled
-def visits_and_entropy(flows: Table, caps: Floats) -> tuple[Floats, Floats, Floats]:
-    """For each state: its trips, their nats of H(next action | state, last action), and the part of
-    that which falls on at most `caps[state]` of each turn's trips."""
-    visits, entropy, capped = np.zeros(len(flows)), np.zeros(len(flows)), np.zeros(len(flows))
-    for state in range(len(flows)):
-        for last in range(flows.shape[1]):
-            total = 0.0
-            for action in range(flows.shape[2]):
-                total += flows[state, last, action]
-            for action in range(flows.shape[2]):
-                flow = np.float64(flows[state, last, action])
-                if flow > 0:
-                    surprise = np.log(total / flow)
-                    entropy[state] += flow * surprise
-                    capped[state] += min(flow, caps[state]) * surprise
-            visits[state] += total
-    return visits, entropy, capped
