@@ -1,0 +1,9 @@
+"""Decision states by intrinsic control (Modhe et al., "Unsupervised Discovery of Decision States
+through Intrinsic Control").
+
+An agent draws an option Ω, acts for a fixed horizon, and is paid for ending where a decoder can
+tell which option it drew. The option reaches the policy only through a bottleneck z that costs β a
+nat, so the agent consults it only where it must. Those places are the decision states.
+
+`recipe`, `arenas`, `listed` and `stepping` import no torch.
+"""

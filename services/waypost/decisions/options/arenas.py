@@ -1,0 +1,140 @@
+"""Where options are played: many episodes at once, over numbered states."""
+
+from abc import ABC, abstractmethod
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.errors import LimitExceeded
+
+Indices: TypeAlias = NDArray[np.int64]
+
+MAX_PICTURE_VALUES = 1 << 26
+"""The most numbers in the pictures of all states within reach. The encoder reads them each update."""
+
+_STAY = 4
+_NOTHING, _STOOD, _MOVED = 0, 1, 2  # What is remembered. A move is `_MOVED` + its number.
+
+
+class Arena(ABC):
+    actions: int
+    capacity: int = 1 << 30
+    """How many episodes can run at once."""
+    one_start: bool = False
+    """Whether every episode is known to start in the same state."""
+    memories: int = 1
+    """How many things the agent can remember of its last move."""
+
+    @abstractmethod
+    def pictures(self, first: int = 0) -> NDArray[np.float32]:
+        """The states from `first` on, as [state, row, column, channel]."""
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The states numbered so far."""
+
+    def forget(self) -> None:
+        """Called between batches: states may be numbered afresh."""
+        return
+
+    @abstractmethod
+    def start(self, count: int, rng: np.random.Generator) -> Indices:
+        """Begin `count` episodes, and give their states."""
+
+    @abstractmethod
+    def step(self, states: Indices, actions: Indices) -> Indices:
+        """Each episode's next state. An episode that has ended stays where it is."""
+
+    def remember(self, before: Indices, actions: Indices, after: Indices) -> Indices:
+        """What each agent knows of the step that it just took."""
+        return np.zeros_like(after)
+
+    def habits(self) -> NDArray[np.float32] | None:
+        """The policy's first logits, by state and memory, then action."""
+        return None
+
+
+class TableArena(Arena):
+    """A world whose states are listed. In `successors`, -1 means that nothing changes."""
+
+    def __init__(self, successors: NDArray[Any], spawns: Indices, pictures: NDArray[Any]) -> None:
+        self.successors = np.where(successors < 0, np.arange(len(successors))[:, None], successors)
+        self.spawns = spawns
+        self.actions = successors.shape[1]
+        self.one_start = len(spawns) == 1
+        self._pictures = np.ascontiguousarray(pictures, np.float32)
+
+    def pictures(self, first: int = 0) -> NDArray[np.float32]:
+        return self._pictures[first:]
+
+    def __len__(self) -> int:
+        return len(self.successors)
+
+    def start(self, count: int, rng: np.random.Generator) -> Indices:
+        return self.spawns[rng.integers(len(self.spawns), size=count)]
+
+    def step(self, states: Indices, actions: Indices) -> Indices:
+        return self.successors[states, actions]
+
+
+class PassageArena(TableArena):
+    """A map with passages one cell wide, in which the agent knows its last move.
+
+    Without it, the agent must ask its option which way is onward in every cell of a corridor. On
+    open floor it would let the agent decide once, at the spawn, and never again.
+    """
+
+    memories = _MOVED + _STAY
+
+    def __init__(
+        self,
+        successors: NDArray[Any],
+        spawns: Indices,
+        pictures: NDArray[Any],
+        passages: NDArray[np.bool_],
+    ) -> None:
+        super().__init__(successors, spawns, pictures)
+        self.passages = passages
+
+    def remember(self, before: Indices, actions: Indices, after: Indices) -> Indices:
+        return np.where(after == before, _STOOD, _MOVED + actions) * self.passages[after]
+
+    def habits(self) -> NDArray[np.float32]:
+        """In a passage: avoid walls, seldom turn back, and having stopped, stay."""
+        logits = np.zeros((len(self), self.memories, self.actions), np.float32)
+        blocked = self.successors[:, None, :_STAY] == np.arange(len(self))[:, None, None]
+        logits[..., :_STAY] = -30 * blocked
+        for move in range(_STAY):
+            logits[:, _MOVED + move, move ^ 2] -= 9
+        logits[..., _STAY] = -1.5
+        logits[:, _STOOD, _STAY] = 9
+        logits[~self.passages] = 0
+        logits[..., _STAY] -= np.log(_STAY)  # Stay is weighed against the four moves together.
+        return logits.reshape(-1, self.actions)
+
+
+def within_reach(successors: NDArray[Any], spawns: NDArray[Any], horizon: int) -> Indices:
+    """The states, in order, that at most `horizon` steps lead to from any spawn."""
+    reached = np.zeros(len(successors) + 1, bool)  # The extra entry stands for -1.
+    reached[spawns] = reached[-1] = True
+    frontier = spawns
+    for _ in range(horizon):
+        ahead = successors[frontier].ravel()
+        frontier = np.unique(ahead[~reached[ahead]])
+        reached[frontier] = True
+    return np.flatnonzero(reached[:-1])
+
+
+def renumbered(states: NDArray[Any], kept: Indices) -> Indices:
+    """The position of each state in `kept`, or -1."""
+    positions = np.searchsorted(kept, states).clip(max=len(kept) - 1)
+    return np.where(kept[positions] == states, positions, -1)
+
+
+def check_pictures(name: str, states: int, shape: tuple[int, ...]) -> None:
+    """Call before drawing the states within reach."""
+    if states * np.prod(shape, dtype=np.int64) > MAX_PICTURE_VALUES:
+        size = f"{states:,} states within reach, on {shape[1]:,} x {shape[0]:,} cells"
+        advice = "use one spawn, a shorter horizon, or method 'routes'"
+        raise LimitExceeded("WORLD_TOO_LARGE", f"{name} has {size}, too many for options; {advice}")

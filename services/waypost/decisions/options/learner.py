@@ -1,0 +1,111 @@
+"""Train the options with A2C until empowerment saturates."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from waypost.decisions.options.arenas import Arena, Indices
+from waypost.decisions.options.episodes import Episodes, as_input, play
+from waypost.decisions.options.networks import Agent
+from waypost.decisions.options.objective import actor_critic_loss, bottleneck, empowerment
+from waypost.decisions.options.recipe import NOVELTY, Progress, Recipe
+from waypost.errors import Refused
+from waypost.neural import choose_device, load_training_state, training_state
+from waypost.run import Run
+from waypost.snapshot import Snapshot
+
+_EXAMPLES = 64
+_GPU_PAYS = (
+    1 << 22
+)  # Picture values. Below it a step is a few small calls, which a CPU does faster.
+
+
+class Learner:
+    """Make and use one inside `neural.seeded`."""
+
+    def __init__(self, arena: Arena, recipe: Recipe, seed: int, device: str, run: Run) -> None:
+        self.arena, self.recipe, self._run = arena, recipe, run
+        pictures, habits = arena.pictures(), arena.habits()
+        self.device = choose_device(device, gpu_pays=pictures.size >= _GPU_PAYS)
+        self._agent = Agent(
+            recipe,
+            as_input(pictures[:: -(-len(pictures) // _EXAMPLES)]),
+            arena.actions,
+            arena.memories,
+            None if habits is None else torch.from_numpy(habits),
+        ).to(self.device)
+        self._optimiser = torch.optim.Adam(self._agent.parameters(), betas=(0.9, 0.99), fused=True)
+        self._rng = np.random.default_rng(seed)
+        self.progress = Progress.start(recipe)
+        self._bits = 0.0
+        if (saved := run.resume()) is not None:
+            load_training_state(self._agent, self._optimiser, saved.arrays)
+            self._rng.bit_generator.state = saved.meta["rng"]
+            self.progress, self._bits = Progress(**saved.meta["progress"]), saved.meta["bits"]
+
+    def train(self) -> None:
+        while not self.progress.finished(self.recipe):
+            self.update()
+            self._run.checkpoint(self._snapshot)
+
+    def update(self) -> None:
+        """Play one batch, and take one step on the policy, the critic and the decoder."""
+        recipe, progress = self.recipe, self.progress
+        ramp = progress.ramp(recipe)
+        played = self.play(recipe.batch // progress.options)
+        final = empowerment(played.log_q.detach(), progress.options)
+        self._bits = final.mean().item() / math.log(2)
+        if not math.isfinite(self._bits):
+            raise Refused("DIVERGED", "training gave numbers that are not finite; lower `beta`")
+        if recipe.additions and ramp < 1:
+            final = final + NOVELTY * (1 - ramp) * _surprise(played.states[..., -1]).to(final)
+
+        loss = actor_critic_loss(
+            final - final.mean(),
+            bottleneck(played.mean, played.log_std),
+            played.log_policy,
+            torch.from_numpy(played.actions).to(self.device),
+            played.values,
+            ramp * recipe.beta,
+            recipe.entropy,
+        )
+        self._optimiser.param_groups[0]["lr"] = progress.learning_rate(recipe)
+        self._optimiser.zero_grad()
+        (loss - played.log_q.mean()).backward()
+        self._optimiser.step()
+        confidence = played.log_q.exp().mean().item()
+        self.progress = progress.after(recipe, final.numel(), self._bits, confidence)
+
+    def play(self, each: int) -> Episodes:
+        """Fresh episodes, `each` for every option in play."""
+        shape = (self.progress.options, each, self.recipe.horizon)
+        sees_start = self.recipe.additions and not self.arena.one_start
+        return play(self._agent, self.arena, shape, sees_start, self._rng, self._report)
+
+    def _report(self) -> None:
+        progress = self.progress
+        self._run.report(
+            "options",
+            progress.episodes,
+            progress.expected(self.recipe),
+            episodes=progress.episodes,
+            empowerment_bits=self._bits,
+            options=progress.options,
+            beta=progress.ramp(self.recipe) * self.recipe.beta,
+        )
+
+    def _snapshot(self) -> Snapshot:
+        meta = {
+            "progress": asdict(self.progress),
+            "bits": self._bits,
+            "rng": self._rng.bit_generator.state,
+        }
+        return Snapshot(meta, training_state(self._agent, self._optimiser))
+
+
+def _surprise(ends: Indices) -> Tensor:
+    """-log of the share of the batch that ends where each episode does."""
+    return torch.from_numpy(np.log(ends.size / np.bincount(ends.ravel())[ends]))

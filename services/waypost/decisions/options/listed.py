@@ -1,0 +1,74 @@
+"""Arenas for maps and MiniGrid tables. Each holds only the states within reach of a spawn."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from waypost.decisions.options.arenas import (
+    Indices,
+    PassageArena,
+    TableArena,
+    check_pictures,
+    renumbered,
+    within_reach,
+)
+from waypost.decisions.options.recipe import Recipe
+from waypost.worlds.floor import Floor
+from waypost.worlds.listing import Listing
+from waypost.worlds.minigrid import KINDS, draw
+from waypost.worlds.table import DONE
+
+
+def reach_on_map(floor: Floor, spawns: Indices, horizon: int) -> Indices:
+    """The states within reach. Refuses more than options can learn."""
+    kept = within_reach(floor.successors()[:, :4], spawns, horizon)
+    around = _window(floor.cells[kept], floor.grid.shape)
+    check_pictures(floor.grid.name, len(kept), (*floor.drivable[around].shape, 2))
+    return kept
+
+
+def map_arena(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TableArena, Indices]:
+    """The arena, with four moves and Stay, and the floor's number for each of its states."""
+    kept = reach_on_map(floor, spawns, recipe.horizon)
+    moves = renumbered(floor.successors()[kept, :4], kept)
+    successors = np.pad(moves, ((0, 0), (0, 1)), constant_values=-1)
+    around = _window(floor.cells[kept], floor.grid.shape)
+    walls = ~floor.drivable[around]
+    pictures = np.stack(
+        np.broadcast_arrays(walls, floor.state_of[around] == kept[:, None, None]), -1
+    )
+
+    open_floor = ndimage.binary_opening(floor.drivable, np.ones((2, 2), bool))
+    passages = ~open_floor[floor.drivable][kept]
+    if recipe.additions and passages.any():
+        return PassageArena(successors, renumbered(spawns, kept), pictures, passages), kept
+    return TableArena(successors, renumbered(spawns, kept), pictures), kept
+
+
+def minigrid_arena(listing: Listing, spawns: Indices, horizon: int) -> tuple[TableArena, Indices]:
+    """The arena, and the table's number for each of its states.
+
+    Of MiniGrid's actions it has those that ever change something, and `done`, which is Stay.
+    """
+    table = listing.table
+    kept = within_reach(table.successors, spawns, horizon)
+    actions = (table.successors[kept] >= 0).any(0) | (np.arange(table.successors.shape[1]) == DONE)
+    successors = renumbered(table.successors[kept][:, actions], kept)
+
+    rows, columns = _window(table.states[kept, :2], table.floor.shape)
+    kinds, scenes = listing.kinds[:, rows, columns], listing.scenes[kept]
+    check_pictures(table.floor.name, len(kept), (*kinds.shape[1:], len(KINDS) + 4))
+    poses = table.states[kept, :3] - (columns.start, rows.start, 0)
+    pictures = draw(kinds[scenes], poses, listing.carried[scenes])
+    shown = pictures[..., pictures.any((0, 1, 2))]
+    return TableArena(successors, renumbered(spawns, kept), shown), kept
+
+
+def _window(cells: NDArray[Any], shape: tuple[int, int]) -> tuple[slice, slice]:
+    """The rows and columns that hold `cells` and their neighbours."""
+    (left, top), (right, bottom) = cells.min(0).tolist(), cells.max(0).tolist()
+    height, width = shape
+    rows = slice(max(top - 1, 0), min(bottom + 2, height))
+    return rows, slice(max(left - 1, 0), min(right + 2, width))

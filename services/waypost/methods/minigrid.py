@@ -1,0 +1,55 @@
+"""What `routes` and `options` share on a MiniGrid world, and `routes` itself there."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.decisions.points import decision_points
+from waypost.decisions.result import Decisions
+from waypost.decisions.routes import routes
+from waypost.errors import Refused
+from waypost.mdp import Graph
+from waypost.model.base import Findings, Origin
+from waypost.model.table_model import TableModel, pooled
+from waypost.run import Run
+from waypost.worlds.listing import check_listable, list_states
+from waypost.worlds.opening import World
+from waypost.worlds.simulator import Simulator
+from waypost.worlds.table import LOST, Table
+
+
+def check(world: World) -> None:
+    """Quickly refuse a world whose states cannot be listed."""
+    if not isinstance(world, Simulator):
+        message = f"{world.name} is a log, whose states cannot be listed; use method 'abstraction'"
+        raise Refused("NOT_LISTABLE", message)
+    check_listable(world)
+
+
+def learn_routes(world: World, origin: Origin, run: Run, destinations: int | None) -> TableModel:
+    """A destination is a cell, whatever the heading and the doors on arrival."""
+    assert isinstance(world, Simulator)
+    table = list_states(world, origin.seed, run).table
+    lost = table.outcomes == LOST
+    found, figures = routes(
+        Graph(table.safe_successors),
+        run,
+        seed=origin.seed,
+        destinations=destinations,
+        places=np.where(lost, -1, table.places),
+    )
+    decisions = by_cell(table, np.where(lost, np.float32(np.nan), found.score), found.traffic)
+    return TableModel(Findings(origin, decisions, table.describe() | figures, {}), table)
+
+
+def by_cell(table: Table, score: NDArray[Any], traffic: NDArray[Any]) -> Decisions:
+    """Find decision points among the cells, and name each by its state that decides the most."""
+    cells = decision_points(
+        table.cell_moves(), *pooled(table.places, table.floor.cells.size, score, traffic)
+    )
+    strongest = np.zeros(table.floor.cells.size, np.int32)
+    order = np.argsort(-np.nan_to_num(score * traffic), kind="stable")
+    places, first = np.unique(table.places[order], return_index=True)
+    strongest[places] = order[first]
+    return Decisions(score, traffic, strongest[cells])

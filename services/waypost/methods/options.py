@@ -1,0 +1,201 @@
+"""`options`: decision states by intrinsic control, on a map or in a simulator."""
+
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from waypost.decisions.options.arenas import Arena, Indices
+from waypost.decisions.options.listed import map_arena, minigrid_arena, reach_on_map
+from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.stepping import MiniGridView, ObservationView, SteppedArena, View
+from waypost.decisions.points import decision_points
+from waypost.decisions.result import Decisions
+from waypost.errors import InvalidInput, LimitExceeded, Refused
+from waypost.methods.minigrid import by_cell
+from waypost.methods.routes import FloorSettings
+from waypost.model.base import Findings, Model, Origin
+from waypost.model.map_model import MapModel
+from waypost.model.sampled_model import CELLS, SampledModel, Samples
+from waypost.model.table_model import TableModel
+from waypost.run import Run
+from waypost.worlds.floor import Floor
+from waypost.worlds.grid import GridMap, spell
+from waypost.worlds.listing import Listing, list_states
+from waypost.worlds.minigrid import floor_of
+from waypost.worlds.opening import World
+from waypost.worlds.simulator import Simulator
+from waypost.worlds.table import Table
+
+if TYPE_CHECKING:
+    from waypost.decisions.options.measuring import Measured
+
+MAX_OPTION_STEPS = 32_768
+"""Options × horizon."""
+MAX_EPISODE_VALUES = 1 << 17
+"""The numbers in one stepped episode's observations."""
+MAX_ACTIONS = 1_024
+
+_MOST_ENVIRONMENTS = 256
+
+
+class Settings(FloorSettings):
+    options: int = Field(32, ge=2, le=1_024)
+    """How many options to learn."""
+    horizon: int = Field(8, ge=1, le=256)
+    """The steps in an episode."""
+    beta: float = Field(0.05, ge=0, le=1_000)
+    """What a nat through the bottleneck costs, in nats of empowerment."""
+    entropy: float = Field(0.015, ge=0, le=1_000)
+    """The weight of A2C's entropy bonus."""
+    spawn: Literal["uniform"] | tuple[float, float] | None = None
+    """Where episodes start. By default the world's own spawns, or anywhere if it has none."""
+    recipe: Literal["waypost", "paper"] = "waypost"
+    """`paper` switches off all our additions."""
+    episodes: int = Field(2_000_000, ge=1, le=10**10)
+    """The most episodes to train on, if empowerment does not saturate first."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` takes a GPU, if there is one, for a large world."""
+
+    def as_recipe(self) -> Recipe:
+        additions = self.recipe == "waypost"
+        return Recipe(self.options, self.horizon, self.beta, self.entropy, additions, self.episodes)
+
+
+def check(world: World, settings: Settings) -> None:
+    if settings.options * settings.horizon > MAX_OPTION_STEPS:
+        raise InvalidInput("BAD_SETTING", f"options × horizon must be at most {MAX_OPTION_STEPS:,}")
+    if isinstance(world, GridMap):
+        floor = settings.floor(world)
+        reach_on_map(floor, _map_spawns(floor, settings), settings.horizon)
+    elif isinstance(world, Simulator):
+        settings.refuse_without_map()
+        if not world.is_minigrid:
+            _check_steppable(world, settings)
+    else:
+        message = f"options must act in a world, and {world.name} is a log; use 'abstraction'"
+        raise Refused("UNSUPPORTED", message)
+
+
+def learn(world: World, settings: Settings, origin: Origin, run: Run) -> Model:
+    if isinstance(world, GridMap):
+        return _learn_map(settings.floor(world), settings, origin, run)
+    assert isinstance(world, Simulator)
+    if (listing := _listing(world, origin.seed, run)) is not None:
+        return _learn_table(listing, settings, origin, run)
+    _check_steppable(world, settings)
+    return _learn_by_stepping(world, settings, origin, run)
+
+
+def _listing(simulator: Simulator, seed: int, run: Run) -> Listing | None:
+    try:
+        return list_states(simulator, seed, run)
+    except (Refused, LimitExceeded) as error:
+        if error.reason in ("NOT_LISTABLE", "TOO_MANY_STATES"):
+            return None
+        raise
+
+
+def _discover(arena: Arena, recipe: Recipe, device: str, seed: int, run: Run) -> "Measured":
+    from waypost.decisions.options.measuring import discover  # Only training needs torch.
+
+    return discover(arena, recipe, seed, device, run)
+
+
+def _coverage(score: NDArray[np.float32], cells: NDArray[Any]) -> dict[str, float]:
+    """`cells` has one label for all the states of a cell."""
+    return {"visited_share": len(np.unique(cells[~np.isnan(score)])) / len(np.unique(cells))}
+
+
+def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> MapModel:
+    recipe, count = settings.as_recipe(), len(floor.cells)
+    arena, names = map_arena(floor, _map_spawns(floor, settings), recipe)
+    measured = _discover(arena, recipe, settings.device, origin.seed, run)
+    score, traffic = measured.by_state(names, count)
+    decisions = Decisions(score, traffic, decision_points(floor.successors(), score, traffic))
+    report = floor.describe() | _coverage(score, np.arange(count)) | measured.report
+    return MapModel(Findings(origin, decisions, report, measured.extras(names)), floor)
+
+
+def _map_spawns(floor: Floor, settings: Settings) -> Indices:
+    grid = floor.grid
+    if settings.spawn == "uniform" or not (settings.spawn or grid.spawns):
+        return np.arange(len(floor.cells))
+    cells = np.array(grid.spawns)
+    if settings.spawn is not None:
+        cells = grid.to_cells([settings.spawn], "spawn", "BAD_SETTING")
+    spawns = floor.state_of[cells[:, 1], cells[:, 0]].astype(np.int64)
+    for position in grid.to_positions(cells[spawns < 0])[:1]:
+        raise InvalidInput("BAD_SETTING", f"spawn {spell(position)} is not on drivable floor")
+    return spawns
+
+
+def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run) -> TableModel:
+    table = listing.table
+    arena, names = minigrid_arena(listing, _table_spawns(table, settings), settings.horizon)
+    measured = _discover(arena, settings.as_recipe(), settings.device, origin.seed, run)
+    score, traffic = measured.by_state(names, len(table.states))
+    report = table.describe() | _coverage(score, table.places) | measured.report
+    findings = Findings(origin, by_cell(table, score, traffic), report, measured.extras(names))
+    return TableModel(findings, table)
+
+
+def _table_spawns(table: Table, settings: Settings) -> Indices:
+    if settings.spawn is None:
+        return np.zeros(1, np.int64)
+    if settings.spawn == "uniform":
+        return table.poses
+    cell = table.floor.to_cells([settings.spawn], "spawn", "BAD_SETTING")
+    there = table.poses[(table.states[table.poses, :2] == cell).all(1)]
+    if not len(there):
+        raise InvalidInput("BAD_SETTING", f"spawn {spell(cell[0])} is not a cell to start from")
+    return there.min(keepdims=True)
+
+
+def _check_steppable(simulator: Simulator, settings: Settings) -> None:
+    if settings.spawn is not None:
+        message = f"setting 'spawn' needs listed states; {simulator.name} chooses its own start"
+        raise InvalidInput("BAD_SETTING", message)
+    parts = simulator.layout.parts
+    values = sum(part.categories or np.prod(part.kept_shape, dtype=int) for part in parts)
+    if values * (settings.horizon + 1) > MAX_EPISODE_VALUES or simulator.action_count > MAX_ACTIONS:
+        limits = f"{MAX_ACTIONS:,} actions, and {MAX_EPISODE_VALUES:,} numbers observed an episode"
+        message = f"options takes at most {limits}; shorten `horizon`, or use method 'abstraction'"
+        raise LimitExceeded("WORLD_TOO_LARGE", message)
+
+
+def _learn_by_stepping(
+    simulator: Simulator, settings: Settings, origin: Origin, run: Run
+) -> SampledModel:
+    recipe = replace(settings.as_recipe(), cheap_steps=False)
+    with ExitStack() as stack:
+        envs = simulator.make_many(min(recipe.batch, _MOST_ENVIRONMENTS))
+        for env in envs:
+            stack.enter_context(closing(env))
+        view: View = ObservationView(simulator.layout)
+        floor = None
+        if simulator.is_minigrid:
+            envs[0].reset(seed=origin.seed)
+            floor = floor_of(simulator.name, envs[0].unwrapped)
+            view = MiniGridView(origin.seed, floor.shape)
+        arena = SteppedArena(envs, simulator.action_count, view, origin.seed)
+        measured = _discover(arena, recipe, settings.device, origin.seed, run)
+
+    layout, states, names = simulator.layout, np.array(arena.seen), np.arange(len(arena))
+    if floor is not None:
+        # Among moving things hardly a state recurs, so the model's states are the cells.
+        cells = np.vstack([states[:, :2], np.argwhere(floor.free)[:, ::-1]])
+        states, names = np.unique(cells.astype(np.float32), axis=0, return_inverse=True)
+        layout, names = CELLS, names.ravel()
+    visited = names[measured.states]
+    steps = np.stack([visited[..., :-1], measured.actions, visited[..., 1:]], -1, dtype=np.int32)
+    samples = Samples(layout, states, steps.reshape(-1, 3), simulator.action_count, floor)
+    score, traffic = measured.by_state(names, len(states))
+    points = decision_points(samples.mdp().likeliest_graph().successors, score, traffic)
+    decisions = Decisions(score, traffic, points)
+    return SampledModel(
+        Findings(origin, decisions, measured.report, measured.extras(names)), samples
+    )
