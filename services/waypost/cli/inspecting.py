@@ -59,5 +59,5 @@ def _for_people(facts: dict[str, Any]) -> dict[str, Any]:
     if facts["regions"] > 1:
         for rank, region in enumerate(facts["largest_regions"][:_LISTED_REGIONS], start=1):
             where = show(tuple(region["position"]))
-            fields[f"  region {rank}"] = f"{region['cells']:,} cells, as at {where}"
+            fields[f"  region {rank}"] = f"size {region['cells']:,}, with the cell at {where}"
     return fields

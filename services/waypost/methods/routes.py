@@ -36,6 +36,12 @@ class FloorSettings(MethodSettings):
             grid = with_keepout(grid, read_map(self.keepout))
         return Floor(grid, safety)
 
+    def refuse_without_map(self) -> None:
+        """For a world that is not a map, where none of these settings has a meaning."""
+        for name, field in FloorSettings.model_fields.items():
+            if getattr(self, name) != field.default:
+                raise InvalidInput("BAD_SETTING", f"setting {name!r} applies to maps only")
+
 
 class Settings(FloorSettings):
     destinations: int | None = Field(None, ge=1, le=10_000_000)
@@ -49,9 +55,7 @@ def check(world: World, settings: Settings) -> None:
     from waypost.methods import minigrid
 
     minigrid.check(world)
-    for name, field in FloorSettings.model_fields.items():
-        if getattr(settings, name) != field.default:
-            raise InvalidInput("BAD_SETTING", f"setting {name!r} applies to maps only")
+    settings.refuse_without_map()
 
 
 def learn(world: World, settings: Settings, origin: Origin, run: Run) -> Model:

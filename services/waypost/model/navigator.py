@@ -60,7 +60,7 @@ class Navigator:
         cells = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
         turns = np.concatenate([cells[:1], *(leg[corners(scene, leg)] for leg in legs)])
         actions = _moves(cells)
-        points = [point for route in routes for point in passing.passed(self._owners, route.states)]
+        points = [point for route in routes for point in self._passed(route)]
         return Plan(
             path=self._positions(cells),
             actions=actions.tolist(),
@@ -103,13 +103,11 @@ class Navigator:
 
     def warm(self) -> None:
         """Load every compiled loop, and build every table, that a request can need."""
-        floor = self._floor
-        scene = Scene(floor, [(*floor.grid.corners()[0], 0.0)])
-        corners(scene, floor.cells[:1])
-        passing.next_ahead(self._owners, floor.cells, np.zeros(1, np.int32))
-        ways_out(
-            floor.gaps, floor.reach, floor.state_of, floor.regions, 4, *floor.cells[0].tolist()
-        )
+        floor, first = self._floor, np.zeros(1, np.int32)
+        column, row = floor.cells[0].tolist()
+        corners(Scene(floor, [floor.grid.corners()[0]]), floor.cells[first])
+        ways_out(floor.gaps, floor.reach, floor.state_of, floor.regions, 4, column, row)
+        passing.warm(self._owners, floor.cells)
 
     @cached_property
     def _owners(self) -> Ints:
@@ -149,6 +147,9 @@ class Navigator:
             route = self._graph.search(start, goal, scene.blocked)
         assert route is not None
         return route
+
+    def _passed(self, route: Route) -> list[int]:
+        return passing.passed(self._owners, self._floor.cells, route.states)
 
     def _lead_cost(self, departure: Departure) -> float:
         if not len(departure.lead):

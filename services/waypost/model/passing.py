@@ -29,7 +29,9 @@ def _claim(gaps: Ints, state_of: Ints, cells: Ints, points: Ints, widest: float)
     nearest = np.full(len(cells), np.iinfo(np.int32).max, np.int32)
     for point in points:
         x, y = cells[point]
-        bound = min(gaps[y, x], widest)
+        bound = min(
+            (math.sqrt(gaps[y, x]) - 0.5) ** 2, widest
+        )  # A wall's face is half a cell nearer.
         span = math.ceil(math.sqrt(bound)) - 1  # Nearer than the map's edge, which counts as wall.
         for row in range(y - span, y + span + 1):
             for column in range(x - span, x + span + 1):
@@ -39,21 +41,43 @@ def _claim(gaps: Ints, state_of: Ints, cells: Ints, points: Ints, widest: float)
     return owners
 
 
-def passed(owners: Ints, states: Ints) -> list[int]:
-    """The decision points that claim any of a route's `states`, in order."""
+def passed(owners: Ints, cells: Ints, states: Ints) -> list[int]:
+    """The decision points beside a route's `states`, in order; none that is behind or beyond it."""
     along = owners[states]
-    return list(dict.fromkeys(along[along >= 0].tolist()))
+    points = dict.fromkeys(along[along >= 0].tolist())
+    for ordered in (states, states[::-1].copy()):
+        point = int(owners[ordered[0]])
+        if point >= 0 and point != ordered[0] and not _nears(owners, cells, ordered, point):
+            points.pop(point, None)
+    return list(points)
+
+
+def warm(owners: Ints, cells: Ints) -> None:
+    next_ahead(owners, cells, np.zeros(1, np.int32))
+    _nears(owners, cells, np.zeros(1, np.int32), 0)
 
 
 @compiled
 def next_ahead(owners: Ints, cells: Ints, states: Ints) -> int:
     """The first decision point that a route draws nearer to, or -1."""
-    x, y = cells[states[0]]
+    here = owners[states[0]]
+    if here >= 0 and _nears(owners, cells, states, here):
+        return here
     for state in states:
-        point = owners[state]
-        if point >= 0:
-            px, py = cells[point]
-            now = (cells[state, 0] - px) ** 2 + (cells[state, 1] - py) ** 2
-            if now < (x - px) ** 2 + (y - py) ** 2:
-                return point
+        if owners[state] >= 0 and owners[state] != here:
+            return owners[state]
     return -1
+
+
+@compiled
+def _nears(owners: Ints, cells: Ints, states: Ints, point: int) -> bool:
+    """Whether a route that starts in a point's disc comes nearer to it than it starts."""
+    x, y = cells[point]
+    first = (cells[states[0], 0] - x) ** 2 + (cells[states[0], 1] - y) ** 2
+    for state in states:
+        if (
+            owners[state] == point
+            and (cells[state, 0] - x) ** 2 + (cells[state, 1] - y) ** 2 < first
+        ):
+            return True
+    return False

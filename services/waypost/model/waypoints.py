@@ -13,7 +13,7 @@ Ints = NDArray[np.int32]
 
 # A line may be this much dearer than the path beside it. Without such a bound the lines would
 # graze every corner at exactly the robot's radius.
-_DEARER = 1.15
+_DEARER = 1.1
 
 
 def corners(scene: Scene, cells: Ints, limit: int | None = None) -> Ints:

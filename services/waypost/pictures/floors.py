@@ -22,8 +22,7 @@ from waypost.worlds.grid import KEEPOUT, OCCUPIED, UNKNOWN, GridMap
 FLOOR, WALL, UNEXPLORED, CLOSED, INK = "#fbfaf6", "#27303f", "#c9ced6", "#cdb9e6", "#27303f"
 
 _DPI = 140
-_LONG_SIDE, _SHORT_SIDE, _NARROWEST = 9.5, 8.0, 6.0  # Inches.
-_LOWEST, _LARGEST_CELL = 3.6, 0.7
+_LONG_SIDE, _LARGEST_CELL, _NARROWEST, _LOWEST = 9.5, 0.7, 6.5, 3.6  # Inches, as are the margins.
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.7, 1.05, 0.95, 0.55
 _MOST_PIXELS_A_SIDE = 2_000
 
@@ -60,7 +59,7 @@ class Canvas:
         edges = [(x, y) for x in (columns.start, columns.stop) for y in (rows.start, rows.stop)]
         corners = grid.to_positions(np.array(edges) - 0.5)
         low, high = corners.min(axis=0), corners.max(axis=0)
-        inches = min(*(_LONG_SIDE, _SHORT_SIDE) / (high - low), _LARGEST_CELL / grid.resolution)
+        inches = min(_LONG_SIDE / (high - low).max(), _LARGEST_CELL / grid.resolution)
         self.cell_points = 72 * inches * grid.resolution
         """A cell's side on the page."""
 

@@ -1,5 +1,6 @@
 """The score heat map, with its decision points and a route."""
 
+import math
 import os
 from collections.abc import Sequence
 
@@ -9,9 +10,11 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from waypost.model import Model
 from waypost.model.plan import Plan
+from waypost.model.table_model import pooled
 from waypost.pictures.floors import FLOOR, INK, Canvas, cell_colours, rgb
 
 HEAT = LinearSegmentedColormap.from_list(
@@ -19,11 +22,12 @@ HEAT = LinearSegmentedColormap.from_list(
 )
 ROUTE, START, OBSTACLE, UNVISITED = "#1667d9", "#12a06a", "#7a52b3", "#dfe6ee"
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.float32]
 
 _MOST_POINTS = 150
 _CROWDED_ROUTE = 40
 _PALEST = 0.3
+_THINNEST = 1.0  # Points.
 
 
 def draw_scores(
@@ -35,16 +39,19 @@ def draw_scores(
     """Write a PNG of a model whose states have positions. Raises UNSUPPORTED for any other."""
     grid = model.layout()
     cells = grid.to_cells(np.asarray(model.positions(np.arange(model.state_count))))
-    places, scores, traffic = _by_cell(model, np.ravel_multi_index(cells.T[::-1], grid.shape))
-    seen = ~np.isnan(scores)
-    scale = Normalize(0, _top_of_scale(scores[seen]))
-    heat = HEAT(scale(scores[seen]), bytes=True)[:, :3]
-    strength = _strength(traffic[seen])[:, None]
-    colours = cell_colours(grid)
-    colours.reshape(-1, 3)[places] = rgb(UNVISITED)
-    colours.reshape(-1, 3)[places[seen]] = strength * heat + (1 - strength) * rgb(FLOOR)
-
     canvas = Canvas(grid, f"Where the decisions are in {model.origin.world}", keep=cells)
+    flat = np.ravel_multi_index(cells.T[::-1], grid.shape)
+    places, place_of = np.unique(flat, return_inverse=True)
+    scores, traffic = pooled(place_of, len(places), model.decisions.score, model.decisions.traffic)
+    seen = np.isfinite(scores)
+    colours = cell_colours(grid)
+    colours.reshape(-1, 3)[places[~seen]] = rgb(UNVISITED)
+    places, scores, traffic = places[seen], scores[seen], traffic[seen]
+
+    scale = Normalize(0, _top_of_scale(scores))
+    heat = HEAT(scale(_thickened(canvas, places, scores)), bytes=True)[:, :3]
+    strength = _thickened(canvas, places, _strength(traffic))[:, None]
+    colours.reshape(-1, 3)[places] = strength * heat + (1 - strength) * rgb(FLOOR)
     canvas.paint(colours)
     if not seen.all():
         canvas.add_key(UNVISITED, "never visited")
@@ -60,20 +67,17 @@ def draw_scores(
     canvas.save(path)
 
 
-def _by_cell(model: Model, places: NDArray[np.intp]) -> tuple[NDArray[np.intp], Floats, Floats]:
-    """Each distinct place, the mean of its states' scores by their traffic, and that traffic."""
-    score, traffic = model.decisions.score, model.decisions.traffic
-    distinct, which = np.unique(places, return_inverse=True)
-    weights = np.where(np.isnan(score), 0, np.nan_to_num(traffic).astype(np.float64) + 1e-30)
-    totals = np.bincount(which, weights).astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        return distinct, np.bincount(which, weights * np.nan_to_num(score)) / totals, totals
+def _thickened(canvas: Canvas, places: NDArray[np.intp], values: Floats) -> Floats:
+    """The greatest value around each place, so that a ridge one cell wide shows on a large map."""
+    field = np.zeros(canvas.grid.shape, np.float32)
+    field.flat[places] = values
+    return ndimage.maximum_filter(field, math.ceil(_THINNEST / canvas.cell_points)).flat[places]
 
 
 def _strength(traffic: Floats) -> Floats:
     """How much of its colour each cell keeps. A high score matters little where no trip passes."""
-    busy = np.quantile(traffic, 0.85) if len(traffic) else 1.0
-    return (traffic / busy).clip(_PALEST, 1)
+    busy = np.quantile(traffic[traffic > 0], 0.85) if (traffic > 0).any() else 1.0
+    return (np.nan_to_num(traffic) / np.float32(busy)).clip(_PALEST, 1)
 
 
 def _top_of_scale(scores: Floats) -> float:
@@ -87,33 +91,19 @@ def _marker_side(canvas: Canvas) -> float:
 
 
 def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
-    total, side = len(model.decisions.points), _marker_side(canvas)
-    if shown := [point.position for point in model.decision_points(_MOST_POINTS)]:
-        label = "decision point" if len(shown) == total else f"top {len(shown)} decision points"
-        x, y = np.array(shown).T
-        canvas.axes.scatter(
-            x,
-            y,
-            s=side**2,
-            facecolors="none",
-            edgecolors=INK,
-            linewidths=0.9,
-            label=label,
-            zorder=3,
-        )
-    if plan is not None and plan.decisions:
-        x, y = np.array(plan.decisions).T
-        size, width = (side**2, 2) if len(x) <= _CROWDED_ROUTE else (side**2 / 3, 1.2)
-        canvas.axes.scatter(
-            x,
-            y,
-            s=size,
-            facecolors="none",
-            edgecolors=ROUTE,
-            linewidths=width,
-            label="passed",
-            zorder=5,
-        )
+    strongest = [point.position for point in model.decision_points(_MOST_POINTS)]
+    passed = plan.decisions if plan else []
+    every = len(strongest) == len(model.decisions.points)
+    label = "decision point" if every else f"top {len(strongest)} decision points"
+    side = _marker_side(canvas)
+    size, width = (side, 2) if len(passed) <= _CROWDED_ROUTE else (0.6 * side, 1.2)
+    for positions, style in [
+        (list(set(strongest) - set(passed)), {"s": side**2, "ec": INK, "lw": 0.9, "label": label}),
+        (passed, {"s": size**2, "ec": ROUTE, "lw": width, "label": "passed", "zorder": 5}),
+    ]:
+        if positions:
+            x, y = np.array(positions).T
+            canvas.axes.scatter(x, y, facecolors="none", **style)
 
 
 def _draw_route(canvas: Canvas, plan: Plan) -> None:

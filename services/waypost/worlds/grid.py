@@ -68,11 +68,11 @@ class Frame:
     def __post_init__(self) -> None:
         if not MIN_RESOLUTION <= self.resolution <= MAX_RESOLUTION:
             limits = f"from {MIN_RESOLUTION:g} to {MAX_RESOLUTION:g} metres a cell"
-            raise ValueError(f"resolution must be {limits}, but is {self.resolution:g}")
+            raise ValueError(f"resolution must be {limits}, but is {self.resolution}")
         for name, value in zip(("x", "y", "yaw"), astuple(self)[1:], strict=True):
             if not abs(value) <= MAX_COORDINATE:
                 limit = f"a number within ±{MAX_COORDINATE:g}"
-                raise ValueError(f"origin {name} must be {limit}, but is {value:g}")
+                raise ValueError(f"origin {name} must be {limit}, but is {value}")
 
 
 @dataclass(frozen=True, eq=False)

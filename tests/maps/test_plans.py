@@ -1,0 +1,200 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.sparse.csgraph import dijkstra
+
+import waypost
+from benchmarks.plan_check import RosJudge, grid_graph, walked_length
+from waypost.model.base import SOLVED_GOALS
+from waypost.worlds.grid import STEPS
+
+CROSS = "###.###\n###.###\n.......\n###.###\n###.#.#\n"
+WEST, EAST = (1.025, 1.025), (6.525, 1.025)
+
+
+@pytest.fixture(scope="module")
+def judge(flat_path):
+    return RosJudge(flat_path, 0.22)
+
+
+def reason_of(call, *arguments, **options):
+    with pytest.raises(waypost.WaypostError) as caught:
+        call(*arguments, **options)
+    return caught.value.reason
+
+
+def test_a_plan_has_whole_cells_actions_and_the_decisions_passed(text_model):
+    plan = text_model(CROSS).plan((1, 2), (3, 0))
+    assert plan.path == [(1, 2), (2, 2), (3, 2), (3, 1), (3, 0)]
+    assert {type(number) for cell in plan.path for number in cell} == {int}
+    assert (plan.actions, plan.length, plan.cost, plan.decisions) == ([0, 0, 3, 3], 4, 4, [(3, 2)])
+    assert plan.waypoints == [(1, 2, 0), (3, 2, -math.pi / 2), (3, 0, -math.pi / 2)]
+
+
+def test_a_plan_that_stays_put_or_stops_short_of_a_junction_passes_nothing(text_model):
+    model = text_model(CROSS)
+    plan = model.plan((2, 2), (2, 2))
+    assert (plan.path, plan.actions, plan.cost, plan.waypoints) == ([(2, 2)], [], 0, [(2, 2, 0)])
+    assert model.plan((0, 2), (2, 2)).decisions == []
+
+
+@pytest.mark.parametrize(
+    ("start", "goal", "options", "reason"),
+    [
+        ((0, 0), (0, 2), {}, "START_BLOCKED"),
+        ((0, 2), (0, 0), {}, "GOAL_BLOCKED"),
+        ((-1, 2), (0, 2), {}, "START_OUTSIDE_MAP"),
+        ((0, 2), (7, 1e300), {}, "GOAL_OUTSIDE_MAP"),
+        ((0, 2), (5, 4), {}, "NO_PATH"),
+        ((0, 2), (6, 2), {"via": [(0, 0)]}, "VIA_BLOCKED"),
+        ((0, 2), (6, 2), {"via": [(9, 9)]}, "VIA_OUTSIDE_MAP"),
+        ((0, 2), (6, 2), {"via": [(5, 4)]}, "NO_PATH"),
+        ((0, 2), (6, 2), {"via": [(3, 2)] * 1001}, "BATCH_TOO_LARGE"),
+        ((0, 2), (6, 2), {"obstacles": [(3, 2)]}, "NO_PATH"),
+        ((0, 2), (6, 2), {"obstacles": [(0, 2)]}, "START_BLOCKED"),
+        ((0, 2), (6, 2), {"obstacles": [(5, 2, 1)]}, "GOAL_BLOCKED"),
+        ((0, 2), (6, 2), {"obstacles": [(1, 1, -1)]}, "BAD_REQUEST"),
+        ((0, 2), (6, 2), {"obstacles": (1, 1)}, "BAD_REQUEST"),
+        ((0, 2), (6, 2), {"tolerance": math.nan}, "BAD_REQUEST"),
+        ((0, 2), (6, 2), {"speed": 1}, "BAD_REQUEST"),
+        ((0, math.nan), (6, 2), {}, "BAD_POSITION"),
+        ((0, 2, 1), (6, 2), {}, "BAD_POSITION"),
+        ("here", (6, 2), {}, "BAD_POSITION"),
+    ],
+)
+def test_each_failure_has_a_reason_of_its_own(text_model, start, goal, options, reason):
+    assert reason_of(text_model(CROSS).plan, start, goal, **options) == reason
+
+
+@pytest.mark.parametrize("diagonals", [False, True])
+def test_plans_are_legal_and_as_short_as_dijkstras(text_model, diagonals):
+    random = np.random.default_rng(2)
+    floor = random.random((24, 31)) > 0.3
+    header, wall = ("type octile\nheight 24\nwidth 31\nmap\n", "@") if diagonals else ("", "#")
+    model = text_model(header + "\n".join(map("".join, np.where(floor, ".", wall))), destinations=8)
+    cells, best = np.argwhere(floor)[:, ::-1], dijkstra(grid_graph(floor, diagonals=diagonals))
+    for start, goal in random.integers(len(cells), size=(200, 2)) // (1, 20):  # Goals recur.
+        if math.isinf(best[start, goal]):
+            assert reason_of(model.plan, cells[start], cells[goal]) == "NO_PATH"
+            continue
+        plan = model.plan(cells[start], cells[goal])
+        lengths = [walked_length(floor, plan.path), plan.length, plan.cost]
+        assert lengths == pytest.approx([best[start, goal]] * 3)
+        assert np.array_equal(cells[start] + STEPS[plan.actions].sum(axis=0), cells[goal])
+    assert model.values(cells[5]) == pytest.approx(-best[5])
+    assert model.cost_matrix(cells[::40]) == pytest.approx(best[::40, ::40])
+
+
+def test_a_goal_that_recurs_is_cached_and_gives_the_same_plan(flat):
+    goal = (6.1, 2.3)
+    plans = [flat.plan(WEST, goal) for _ in range(3)]
+    hits = SOLVED_GOALS.hits
+    assert [flat.plan(WEST, goal)] * 3 == plans
+    assert SOLVED_GOALS.hits == hits + 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_plans_on_a_cluttered_rotated_map_are_safe_and_complete(ros_map, seed):
+    random = np.random.default_rng(seed)
+    greys = np.array([254, 0, 205], np.uint8)
+    grey = random.choice(greys, (90, 120), p=[0.992, 0.004, 0.004])
+    path = ros_map(grey, origin=f"[-3, 7, {seed}]")
+    mask = ros_map([[0, 254, 0]], name="mask", resolution=0.6, origin=f"[-3, 7.3, {seed + 0.3}]")
+    model, judge = waypost.train(path, keepout=mask, destinations=4), RosJudge(path, 0.22, mask)
+    routes = 0
+    for ends in random.integers(len(judge.centres), size=(100, 2)):
+        if judge.regions[ends[0]] == judge.regions[ends[1]]:
+            assert not judge.faults(model.plan(*judge.centres[ends]), *judge.centres[ends])
+            routes += 1
+        else:
+            assert reason_of(model.plan, *judge.centres[ends]) == "NO_PATH"
+    assert routes > 10
+
+
+def test_the_judge_catches_a_plan_that_comes_too_near(flat_path, judge):
+    trip = (3.025, 2.525), (5.025, 2.525)
+    through_slit = waypost.train(flat_path, robot_radius=0.1, destinations=4).plan(*trip)
+    assert judge.faults(through_slit, *trip) == ["path too near", "line too near"]
+
+
+def test_the_clearance_cost_keeps_path_and_waypoints_off_the_walls(flat, flat_path):
+    trip = (3.025, 2.525), (5.025, 2.525)
+    plan, wider = flat.plan(*trip), RosJudge(flat_path, 0.33)
+    shortest = waypost.train(flat_path, clearance_cost=0, destinations=4).plan(*trip)
+    assert plan.cost > plan.length > shortest.length == pytest.approx(shortest.cost)
+    assert not wider.faults(plan, *trip)
+    assert wider.faults(shortest, *trip)
+    assert len(plan.waypoints) <= 8
+
+
+def test_via_points_are_passed_in_order_and_are_waypoints(flat, judge):
+    via = [(6.025, 3.025), (2.525, 4.025)]
+    plan = flat.plan(WEST, EAST, via=via)
+    assert not judge.faults(plan, WEST, EAST)
+    assert [(x, y) for x, y, _ in plan.waypoints if (x, y) in via] == via
+    legs = [flat.plan(*leg) for leg in zip([WEST, *via], [*via, EAST], strict=True)]
+    assert plan.cost == pytest.approx(sum(leg.cost for leg in legs))
+
+
+def test_a_tolerance_stops_at_the_nearest_cell_that_can_be_reached(flat):
+    assert flat.plan(WEST, EAST, tolerance=1).path[-1] == EAST
+    by_wall, in_closet = (6.525, 0.075), (1.125, 4.325)
+    with pytest.raises(waypost.WaypostError, match=r"0\.1 metres from a blocked cell.*tolerance"):
+        flat.plan(WEST, by_wall)
+    assert reason_of(flat.plan, WEST, by_wall, tolerance=0.14) == "GOAL_BLOCKED"
+    assert flat.plan(WEST, by_wall, tolerance=0.15).path[-1] == (6.525, 0.225)
+    assert reason_of(flat.plan, WEST, in_closet, tolerance=0.3) == "NO_PATH"
+    assert 0.3 < math.dist(flat.plan(WEST, in_closet, tolerance=1).path[-1], in_closet) < 0.6
+
+
+def test_a_start_in_the_margin_is_led_straight_out(flat, judge):
+    start = (2.025, 0.025)
+    plan = flat.plan(start, EAST)
+    assert plan.path[:5] == [(2.025, y) for y in (0.025, 0.075, 0.125, 0.175, 0.225)]
+    assert not judge.faults(plan, start, EAST)
+    assert plan.cost > flat.plan(plan.path[4], EAST).cost + 0.2
+
+
+def test_a_start_in_the_margin_is_not_squeezed_through_a_slit(flat):
+    assert reason_of(flat.plan, (1.425, 4.525), EAST) == "NO_PATH"
+
+
+def test_obstacles_hold_for_one_plan_and_are_kept_clear_of(flat, judge):
+    before, random = flat.plan(WEST, EAST), np.random.default_rng(3)
+    for _ in range(40):
+        discs = random.uniform((2, 0.5, 0), (5.5, 1.5, 0.4), (2, 3))
+        plan = flat.plan(WEST, EAST, obstacles=discs)
+        assert not judge.faults(plan, WEST, EAST)
+        for line in (np.array(plan.path), np.array(plan.waypoints)[:, :2]):
+            points = np.linspace(line[:-1], line[1:], 100).reshape(-1, 1, 2)
+            assert (np.linalg.norm(points - discs[:, :2], axis=2) > discs[:, 2] + 0.22).all()
+    assert max(y for _, y in flat.plan(WEST, EAST, obstacles=[(4, 1, 0.3)]).path) > 3.5
+    assert flat.plan(WEST, EAST) == before
+
+
+def test_a_robot_too_near_an_obstacle_backs_away_from_it(flat):
+    plan = flat.plan(WEST, EAST, obstacles=[(1.225, 1.025, 0.1)])
+    assert plan.path[1][0] < WEST[0]
+
+
+def test_a_robot_that_follows_the_guidance_arrives_without_touching_anything(flat, judge):
+    random, goal = np.random.default_rng(4), EAST
+    reachable = judge.centres[judge.regions == np.bincount(judge.regions).argmax()]
+    for position in [np.array((2.01, 0.04)), *random.choice(reachable, 10)]:
+        plan, driven = flat.plan(position, goal), 0.0
+        assert flat.guide(position, goal).cost_to_go == pytest.approx(plan.cost)
+        while not (guidance := flat.guide(position, goal)).arrived:
+            x, y, heading = guidance.waypoint
+            step = min(0.08, math.dist(position, (x, y)))
+            position = position + step * np.array([math.cos(heading), math.sin(heading)])
+            driven += step
+            assert driven < 1.1 * plan.length + 0.2
+            assert driven < 0.3 or flat.locate([position]).distance[0] <= 0.05
+        assert math.dist(position, goal) < 0.04
+
+
+def test_guidance_names_the_next_decision_point_until_it_is_reached(text_model):
+    model = text_model(CROSS)
+    ahead = [model.guide(cell, (3, 0)).decision for cell in model.plan((1, 2), (3, 0)).path]
+    assert ahead == [(3, 2), (3, 2), None, None, None]
