@@ -2,6 +2,6 @@
 
 from waypost.mdp.graph import Graph, Route
 from waypost.mdp.process import Mdp
-from waypost.mdp.solving import Solution
+from waypost.mdp.solution import Solution
 
 __all__ = ["Graph", "Mdp", "Route", "Solution"]

@@ -11,7 +11,8 @@ from scipy import sparse
 from waypost.errors import InvalidInput
 from waypost.mdp.graph import Graph, checked_states
 from waypost.mdp.rows import Floats, Mask, action_values, as_matrix, checked_rows, likeliest
-from waypost.mdp.solving import Solution, solve
+from waypost.mdp.solution import Solution
+from waypost.mdp.solving import solve
 
 
 class Mdp:
