@@ -13,21 +13,22 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def stack(tmp_path_factory):
-    """Shared by the whole run, so give each test's models names of their own."""
-    from waypost.stack.running import private_env, running
+def _shared(tmp_path_factory):
+    from benchmarks.stacks import private_stack
 
-    folder = tmp_path_factory.mktemp("stack")
-    with (folder / "log").open("w") as log, running(folder, private_env(), output=log) as stack:
-        yield stack
+    with private_stack(tmp_path_factory.mktemp("stack")) as stack_and_client:
+        yield stack_and_client
 
 
 @pytest.fixture(scope="session")
-def client(stack):
-    from waypost_client import Client
+def stack(_shared):
+    """Shared by the whole run, so give each test's models names of their own."""
+    return _shared[0]
 
-    with Client(**stack.addresses(), timeout=120) as client:
-        yield client
+
+@pytest.fixture(scope="session")
+def client(_shared):
+    return _shared[1]
 
 
 @pytest.fixture

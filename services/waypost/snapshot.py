@@ -46,6 +46,7 @@ class Snapshot:
             if header["__metadata__"]["sha256"] != _digest(tensors):
                 raise Damaged("DAMAGED_MODEL", "the data is damaged: its SHA-256 does not match")
             meta = dict(json.loads(tensors.pop(_MANIFEST).tobytes()))
+            json.dumps(meta, allow_nan=False)  # Python reads NaN, but `pack` never writes it.
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError, RecursionError) as e:
             raise Damaged("DAMAGED_MODEL", "not a Waypost file, or one that was cut short") from e
         return cls(meta, tensors)

@@ -5,7 +5,18 @@ from typing import NoReturn
 
 import click
 
-from waypost.cli import demo, jobs, models, report, scores, secrets, serving, train
+from waypost.cli import (
+    demo,
+    inspecting,
+    jobs,
+    models,
+    planning,
+    report,
+    scores,
+    secrets,
+    serving,
+    train,
+)
 from waypost.errors import WaypostError
 
 
@@ -20,8 +31,11 @@ def waypost() -> None:
 
 for command in (
     demo.demo,
+    inspecting.inspect,
     jobs.jobs,
     models.models,
+    planning.graph,
+    planning.plan,
     report.report,
     scores.scores,
     secrets.secrets,

@@ -3,9 +3,12 @@
 import os
 import pkgutil
 from pathlib import Path
+from typing import Any
+
+import pydantic
 
 from waypost.decisions.result import Decisions
-from waypost.errors import Damaged, InvalidInput, Refused
+from waypost.errors import Damaged, Refused
 from waypost.model.base import FORMAT_VERSION, Findings, Model, Origin
 from waypost.snapshot import Snapshot, unnest
 from waypost.worlds.files import WorldFile
@@ -19,6 +22,15 @@ _KINDS = {
     "sampled": "waypost.model.sampled_model:SampledModel",
     "abstraction": "waypost.model.abstract_model:AbstractModel",
 }
+
+_PROBLEMS = pydantic.TypeAdapter(list[str])
+
+
+class _Header(pydantic.BaseModel, title="the manifest"):
+    kind: str
+    origin: Origin
+    report: dict[str, Any]
+    body: dict[str, Any]
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -39,13 +51,14 @@ def from_bytes(data: bytes) -> Model:
             message = f"the model has format {meta['format']}; upgrade Waypost to open it"
             raise Refused("NEWER_FORMAT", message)
         decisions = _checked(Decisions(**unnest("decisions", arrays)))
-        findings = Findings(
-            Origin(**meta["origin"]), decisions, dict(meta["report"]), unnest("extras", arrays)
-        )
-        kind: type[Model] = pkgutil.resolve_name(_KINDS[meta["kind"]])
-        return kind.from_body(findings, Snapshot(meta["body"], unnest("body", arrays)))
-    except (LookupError, TypeError, ValueError, InvalidInput) as error:
-        raise Damaged("DAMAGED_MODEL", f"the model's parts do not fit together: {error}") from error
+        header = _Header.model_validate(meta)
+        _PROBLEMS.validate_python(header.report.get("problems", []))
+        findings = Findings(header.origin, decisions, header.report, unnest("extras", arrays))
+        kind: type[Model] = pkgutil.resolve_name(_KINDS[header.kind])
+        return kind.from_body(findings, Snapshot(header.body, unnest("body", arrays)))
+    except (LookupError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise Damaged("DAMAGED_MODEL", f"the model's parts do not fit together: {cause}") from error
 
 
 def _checked(decisions: Decisions) -> Decisions:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import structlog
 from celery import signals
-from celery.exceptions import SecurityWarning
+from celery.exceptions import CPendingDeprecationWarning, SecurityWarning
 
 from waypost.errors import Unavailable
 from waypost.server.logs import configure_logs
@@ -26,6 +26,7 @@ def run_worker(settings: Settings) -> None:
     """Work until SIGTERM or SIGINT. A running job then saves a checkpoint and is given back."""
     configure_logs("worker", settings.log_level)
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root running pickles.
+    warnings.simplefilter("ignore", CPendingDeprecationWarning)
     remove_abandoned()
     store, name = Store(settings.redis_url.get_secret_value()), worker_name(os.getpid())
     foreman, app = Foreman(settings, store), make_app(settings)
