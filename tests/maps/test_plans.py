@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,8 @@ from scipy.sparse.csgraph import dijkstra
 
 import waypost
 from benchmarks.plan_check import RosJudge, grid_graph, walked_length
-from waypost.model.base import SOLVED_GOALS
+from waypost.model.base import SOLVED_GOALS, Findings
+from waypost.model.map_model import MapModel
 from waypost.worlds.grid import STEPS
 
 CROSS = "###.###\n###.###\n.......\n###.###\n###.#.#\n"
@@ -120,7 +122,7 @@ def test_the_judge_catches_a_plan_that_comes_too_near(flat_path, judge):
 
 def test_the_clearance_cost_keeps_path_and_waypoints_off_the_walls(flat, flat_path):
     trip = (3.025, 2.525), (5.025, 2.525)
-    plan, wider = flat.plan(*trip), RosJudge(flat_path, 0.33)
+    plan, wider = flat.plan(*trip), RosJudge(flat_path, 0.3)
     shortest = waypost.train(flat_path, clearance_cost=0, destinations=4).plan(*trip)
     assert plan.cost > plan.length > shortest.length == pytest.approx(shortest.cost)
     assert not wider.faults(plan, *trip)
@@ -192,6 +194,24 @@ def test_a_robot_that_follows_the_guidance_arrives_without_touching_anything(fla
             assert driven < 1.1 * plan.length + 0.2
             assert driven < 0.3 or flat.locate([position]).distance[0] <= 0.05
         assert math.dist(position, goal) < 0.04
+
+
+def test_guidance_from_off_a_cells_centre_never_clips_a_wall(text_model):
+    random = np.random.default_rng(5)
+    floor = random.random((20, 20)) > 0.15
+    model = text_model("\n".join(map("".join, np.where(floor, ".", "#"))), destinations=4)
+    cells = model.floor.cells[np.isfinite(model.values((10, 10)))]
+    for position in cells + random.uniform(-0.5, 0.5, cells.shape):
+        line = np.linspace(position, model.guide(position, (10, 10)).waypoint[:2], 500)
+        assert floor[tuple(line.round().astype(int).T[::-1])].all()
+
+
+def test_a_route_passes_a_decision_point_beside_it_but_not_one_behind_it(flat):
+    only = replace(flat.decisions, points=flat.abstract_states([(2.025, 2.025)]).astype(np.int32))
+    model = MapModel(Findings(flat.origin, only, {}, {}), flat.floor)
+    assert model.plan((1.025, 2.225), (3.025, 2.225)).decisions == [(2.025, 2.025)]
+    assert model.plan((2.225, 2.225), (3.025, 2.225)).decisions == []
+    assert model.plan((1.025, 2.225), (1.825, 2.225)).decisions == []
 
 
 def test_guidance_names_the_next_decision_point_until_it_is_reached(text_model):

@@ -18,7 +18,7 @@ from waypost.model.answers import Position
 from waypost.model.margin import ways_out
 from waypost.model.plan import Guidance, Plan, Waypoint
 from waypost.model.scene import Departure, Place, Scene, places
-from waypost.model.waypoints import corners
+from waypost.model.waypoints import corners, first_corner
 from waypost.worlds.grid import STEPS
 
 if TYPE_CHECKING:
@@ -80,13 +80,12 @@ class Navigator:
         route = self._route(scene, departure.state, end, recurs=True)
 
         cells = np.concatenate([departure.lead, self._floor.cells[route.states]])
-        ahead = cells[corners(scene, cells, limit=1)[0] if len(cells) > 1 else 0]
+        ((x, y),) = self._positions(cells[[first_corner(scene, cells, origin.position)]])
         point = passing.next_ahead(self._owners, self._floor.cells, route.states)
-        (x, y), decision = self._positions(np.array([ahead, self._floor.cells[point]]))
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
         return Guidance(
             waypoint=Waypoint(x, y, heading),
-            decision=decision if point >= 0 else None,
+            decision=self._positions(self._floor.cells[[point]])[0] if point >= 0 else None,
             cost_to_go=self._lead_cost(departure) + route.cost,
             arrived=len(cells) == 1,
             goal_state=end,
@@ -103,9 +102,11 @@ class Navigator:
 
     def warm(self) -> None:
         """Load every compiled loop, and build every table, that a request can need."""
-        floor, first = self._floor, np.zeros(1, np.int32)
+        floor = self._floor
         column, row = floor.cells[0].tolist()
-        corners(Scene(floor, [floor.grid.corners()[0]]), floor.cells[first])
+        scene, cells = Scene(floor, floor.grid.corners()[:1]), floor.cells[[0, 0]]
+        corners(scene, cells)
+        first_corner(scene, cells, np.zeros(2))
         ways_out(floor.gaps, floor.reach, floor.state_of, floor.regions, 4, column, row)
         passing.warm(self._owners, floor.cells)
 

@@ -10,19 +10,26 @@ from waypost.model.scene import Scene
 from waypost.worlds.lines import line_is_clear, squared_distance
 
 Ints = NDArray[np.int32]
+Weights = NDArray[np.float32]
 
 # A line may be this much dearer than the path beside it. Without such a bound the lines would
 # graze every corner at exactly the robot's radius.
 _DEARER = 1.1
 
 
-def corners(scene: Scene, cells: Ints, limit: int | None = None) -> Ints:
-    """The indices into `cells` at which the lines end; only the first `limit`, if given."""
-    floor = scene.floor
-    count = len(cells) if limit is None else limit
-    return _corners(
-        scene.gaps, floor.reach, scene.discs, floor.state_of, floor.weights, cells, count
-    )
+def corners(scene: Scene, cells: Ints) -> Ints:
+    """The indices into `cells` at which the lines end."""
+    return _corners(*_surroundings(scene), cells)
+
+
+def first_corner(scene: Scene, cells: Ints, position: NDArray[np.float64]) -> int:
+    """Where the first line ends, for a robot at `position`, anywhere in the first of `cells`."""
+    x, y = cells[0] + (scene.floor.grid.to_grid(position) - cells[0]).clip(-0.499, 0.499)
+    return _line_end(*_surroundings(scene), cells, x, y) if len(cells) > 1 else 0
+
+
+def _surroundings(scene: Scene) -> tuple[Ints, float, NDArray[np.float64], Ints, Weights]:
+    return scene.gaps, scene.floor.reach, scene.discs, scene.floor.state_of, scene.floor.weights
 
 
 @compiled
@@ -31,33 +38,47 @@ def _corners(
     reach: float,
     discs: NDArray[np.float64],
     state_of: Ints,
-    weights: NDArray[np.float32],
+    weights: Weights,
     cells: Ints,
-    limit: int,
 ) -> Ints:
     ends = np.empty(len(cells), np.int32)
-    count, here, last = 0, 0, len(cells) - 1
-    while here < last and count < limit:
-        good = _end_of_run(cells, here)
-        # Double the stride while the line holds, then halve the interval in which it broke.
-        bad, stride = last + 1, 2
-        while bad - good > 1:
-            tried = min(good + stride, last) if bad > last else (good + bad) // 2
-            span = cells[here : tried + 1]
-            if _is_safe(gaps, reach, discs, span) and _is_cheap(state_of, weights, span):
-                good, stride = tried, 2 * stride
-            else:
-                bad = tried
-        ends[count] = here = good
+    count = here = 0
+    while here < len(cells) - 1:
+        x, y = float(cells[here, 0]), float(cells[here, 1])
+        here += _line_end(gaps, reach, discs, state_of, weights, cells[here:], x, y)
+        ends[count] = here
         count += 1
     return ends[:count]
 
 
 @compiled
-def _end_of_run(cells: Ints, first: int) -> int:
+def _line_end(
+    gaps: Ints,
+    reach: float,
+    discs: NDArray[np.float64],
+    state_of: Ints,
+    weights: Weights,
+    cells: Ints,
+    x: float,
+    y: float,
+) -> int:
+    """Double the stride while the line holds, then halve the interval in which it broke."""
+    good, bad, stride = _end_of_run(cells), len(cells), 2
+    while bad - good > 1:
+        tried = min(good + stride, bad - 1) if bad == len(cells) else (good + bad) // 2
+        safe = _is_safe(gaps, reach, discs, x, y, cells[tried, 0], cells[tried, 1])
+        if safe and _is_cheap(state_of, weights, cells[: tried + 1]):
+            good, stride = tried, 2 * stride
+        else:
+            bad = tried
+    return good
+
+
+@compiled
+def _end_of_run(cells: Ints) -> int:
     """How far the path itself is straight."""
-    across, down = cells[first + 1, 0] - cells[first, 0], cells[first + 1, 1] - cells[first, 1]
-    for index in range(first + 1, len(cells) - 1):
+    across, down = cells[1, 0] - cells[0, 0], cells[1, 1] - cells[0, 1]
+    for index in range(1, len(cells) - 1):
         after, here = cells[index + 1], cells[index]
         if after[0] - here[0] != across or after[1] - here[1] != down:
             return index
@@ -65,8 +86,9 @@ def _end_of_run(cells: Ints, first: int) -> int:
 
 
 @compiled
-def _is_safe(gaps: Ints, reach: float, discs: NDArray[np.float64], span: Ints) -> bool:
-    x0, y0, x1, y1 = span[0, 0], span[0, 1], span[-1, 0], span[-1, 1]
+def _is_safe(
+    gaps: Ints, reach: float, discs: NDArray[np.float64], x0: float, y0: float, x1: int, y1: int
+) -> bool:
     for x, y, radius in discs:
         if squared_distance(x, y, x0, y0, x1, y1) <= (radius + math.sqrt(reach)) ** 2:
             return False
@@ -74,7 +96,7 @@ def _is_safe(gaps: Ints, reach: float, discs: NDArray[np.float64], span: Ints) -
 
 
 @compiled
-def _is_cheap(state_of: Ints, weights: NDArray[np.float32], span: Ints) -> bool:
+def _is_cheap(state_of: Ints, weights: Weights, span: Ints) -> bool:
     """Compare each cell of the path with the cell as far along the line."""
     x0, y0, steps = span[0, 0], span[0, 1], len(span) - 1
     across, down = (span[-1, 0] - x0) / steps, (span[-1, 1] - y0) / steps

@@ -24,7 +24,8 @@ def draw_route_graph(grid: GridMap, graph: dict[str, Any], path: str | os.PathLi
     side = float(np.clip(150 / np.sqrt(len(nodes) + 1), 2, 9))
     canvas.axes.add_collection(LineCollection(lines, colors=ROUTE, linewidths=side / 7), False)
     dots = canvas.axes.scatter(
-        *positions.T,
+        positions[:, 0],
+        positions[:, 1],
         c=[node["properties"]["score"] or 0 for node in nodes],
         s=side**2,
         cmap=HEAT,

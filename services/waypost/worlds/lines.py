@@ -1,4 +1,4 @@
-"""Whether a robot can drive straight from one cell's centre to another's."""
+"""Whether a robot can drive a straight line."""
 
 import math
 
@@ -12,44 +12,47 @@ _HALF_DIAGONAL = 0.7072
 
 @compiled
 def line_is_clear(
-    gaps: NDArray[np.int32], reach: float, column0: int, row0: int, column1: int, row1: int
+    gaps: NDArray[np.int32], reach: float, x: float, y: float, column: int, row: int
 ) -> bool:
-    """`gaps` and `reach` are a `Floor`'s. Both ends must be on the map.
+    """From (x, y), in fractional cells, to a cell's centre. Both must be on the map.
 
-    Every cell that the line touches, if only at a corner, must be drivable, and every point of the
-    line must keep the robot's radius. A legal move always passes.
+    `gaps` and `reach` are a `Floor`'s. Every cell that the line touches, if only at a corner, must
+    be drivable, and every point of it must keep the robot's radius. A legal move always passes.
     """
-    return narrowest_gap(gaps, reach, column0, row0, column1, row1) > 0
+    return narrowest_gap(gaps, reach, x, y, column, row) > 0
 
 
 @compiled
 def narrowest_gap(
-    gaps: NDArray[np.int32], reach: float, column0: int, row0: int, column1: int, row1: int
+    gaps: NDArray[np.int32], reach: float, x: float, y: float, end_column: int, end_row: int
 ) -> int:
     """The least of `gaps` over the cells that the line touches, or 0 if it is not clear."""
-    across, down = abs(column1 - column0), abs(row1 - row0)
-    step_across, step_down = (1 if column1 > column0 else -1), (1 if row1 > row0 else -1)
+    across, down = abs(end_column - x), abs(end_row - y)
+    step_across, step_down = (1 if end_column > x else -1), (1 if end_row > y else -1)
+    column, row = int(x + 0.5), int(y + 0.5)
+    # Positive while the line meets the next column before the next row.
+    ahead = (0.5 - step_down * (y - row)) * across - (0.5 - step_across * (x - column)) * down
     doubtful = (math.sqrt(reach) + _HALF_DIAGONAL) ** 2
-    column, row, ahead = column0, row0, across - down
     least = gaps[row, column]
     while True:
-        gap = gaps[row, column]
-        least = min(least, gap)
+        least = min(least, gaps[row, column])
         if least <= reach:
             return 0
-        if gap <= doubtful and _grazes(gaps, reach, column, row, column0, row0, column1, row1):
+        near = gaps[row, column] <= doubtful
+        if near and _grazes(gaps, reach, column, row, (x, y, end_column, end_row)):
             return 0
-        if column == column1 and row == row1:
+        if column == end_column and row == end_row:
             return least
-        if ahead == 0:  # The line passes exactly through a corner.
+        go_across = column != end_column and (ahead >= 0 or row == end_row)
+        go_down = row != end_row and (ahead <= 0 or column == end_column)
+        if go_across and go_down:  # The line passes exactly through a corner.
             least = min(least, gaps[row, column + step_across], gaps[row + step_down, column])
-        go_across, go_down = ahead >= 0, ahead <= 0
         if go_across:
             column += step_across
-            ahead -= 2 * down
+            ahead -= down
         if go_down:
             row += step_down
-            ahead += 2 * across
+            ahead += across
 
 
 @compiled
@@ -58,16 +61,13 @@ def _grazes(
     reach: float,
     column: int,
     row: int,
-    column0: int,
-    row0: int,
-    column1: int,
-    row1: int,
+    line: tuple[float, float, int, int],
 ) -> bool:
     """Whether the line comes within the radius of a blocked cell near (`column`, `row`)."""
     span = int(math.sqrt(reach) + _HALF_DIAGONAL)
     for y in range(max(row - span, 0), min(row + span + 1, gaps.shape[0])):
         for x in range(max(column - span, 0), min(column + span + 1, gaps.shape[1])):
-            if gaps[y, x] == 0 and squared_distance(x, y, column0, row0, column1, row1) <= reach:
+            if gaps[y, x] == 0 and squared_distance(x, y, *line) <= reach:
                 return True
     return False
 

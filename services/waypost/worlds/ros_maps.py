@@ -73,13 +73,31 @@ def _scalar(value: Any) -> str:
     return value
 
 
+class _Loader(yaml.BaseLoader):
+    """Leaves every scalar a string, so that `5e-2` and `-nan` need no special case.
+
+    It also shares what an alias names and expands no merge key, so nothing can blow up.
+    """
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """Readers disagree on whether the first or the last of a repeated key counts."""
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in _Metadata.model_fields:
+                if key.value in seen:
+                    problem = f"key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_ros_map(file: WorldFile) -> GridMap:
     try:
         metadata = _Metadata.model_validate(_read_yaml(file))
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = f"key {first['loc'][0]!r}: " if first["loc"] else ""
-        problem = first["msg"].removeprefix("Value error, ")
+        problem = first["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
         raise InvalidInput("BAD_MAP", f"{file.name}: {key}{problem}") from None
     x, y, yaw = metadata.origin
     try:
@@ -94,13 +112,11 @@ def read_ros_map(file: WorldFile) -> GridMap:
 
 def _read_yaml(file: WorldFile) -> dict[str, Any]:
     text = file.read(MAX_YAML_BYTES).decode("utf-8-sig", errors="replace")
-    # yaml-cpp, which ROS reads with, takes a tab for a space after a colon or a value.
-    text = text.replace("\t", " ")
+    # yaml-cpp, which ROS reads with, takes a tab for a space, and web pages paste no-break ones.
+    text = text.replace("\t", " ").replace("\xa0", " ")
     try:
         _check_nesting(text, file.name)
-        # The base loader leaves every scalar a string, so `5e-2` and `-nan` need no special case.
-        # It also shares what an alias names and expands no merge key, so nothing can blow up.
-        content = yaml.load(text, yaml.BaseLoader)
+        content = yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInput("BAD_MAP", f"{file.name}{line}: bad YAML: {error.problem}") from None
