@@ -1,11 +1,14 @@
-"""Policy iteration with a sparse LU factorisation, for the MDPs that sweeps cannot settle."""
+"""Policy iteration with exact linear solves, for the MDPs that sweeps cannot settle."""
+
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from scipy import sparse
 
 from waypost.errors import Refused
 from waypost.mdp import reach
-from waypost.mdp.rows import Ints, Mask, Rows, action_values, as_matrix
+from waypost.mdp.rows import Floats, Ints, Mask, Rows, action_values, as_matrix
 from waypost.mdp.solution import Problem, Solution
 
 _NOISE = 100  # Roundings. An action must gain more than this to replace another.
@@ -13,20 +16,19 @@ _NOISE = 100  # Roundings. An action must gain more than this to replace another
 
 def solve_exactly(problem: Problem, resting: Mask) -> Solution:
     """At discount 1, the policy must surely reach a fixed state, or one where it is `resting`."""
-    from scipy.sparse.linalg import splu
-
     rows, discount, values, policy = problem.rows, problem.discount, problem.values, problem.policy
     matrix, stopped = as_matrix(rows), problem.fixed | resting
     states, actions = np.arange(len(values)), rows.rewards.shape[1]
+    well_mixed = not reach.is_map_like(rows)
     for rounds in range(1, len(values) + 1000):  # noqa: B007 (the last count is reported)
         moving, steps = np.flatnonzero(~stopped), 1.0
         if len(moving):
             onward = discount * matrix[moving * actions + policy[moving]]
-            factors = splu(sparse.csc_array(sparse.eye_array(len(moving)) - onward[:, moving]))
+            solve = _solver(sparse.eye_array(len(moving)) - onward[:, moving], well_mixed)
             for _ in range(2):  # The second pass corrects the first's rounding.
                 owed = rows.rewards[moving, policy[moving]] + onward @ values - values[moving]
-                values[moving] += factors.solve(owed)
-            steps = float(factors.solve(np.ones(len(moving))).max())
+                values[moving] += solve(owed)
+            steps = float(solve(np.ones(len(moving))).max())
         worth = action_values(rows, values, discount)
         gain = np.where(problem.fixed, 0, worth.max(axis=1) - values)
         kept = np.where(stopped, 0, worth[states, policy] - values)
@@ -37,8 +39,23 @@ def solve_exactly(problem: Problem, resting: Mask) -> Solution:
         if not better.any():
             break
         policy[better], stopped[better] = proposal[better], False
-    horizon = 1 / (1 - discount) if discount < 1 else steps
-    return problem.solution(float(np.abs(gain).max()), horizon, rounds)
+    return problem.solution(float(np.abs(gain).max()), rounds, steps)
+
+
+def _solver(system: sparse.sparray, well_mixed: bool) -> Callable[[Floats], Floats]:
+    """A well-mixed chain has dense LU factors, but it is just what a Krylov method is quick on."""
+    from scipy.sparse.linalg import gmres, splu
+
+    factors = cache(lambda: splu(system.tocsc()))
+
+    def solve(owed: Floats) -> Floats:
+        if well_mixed:
+            found, failed = gmres(system, owed, rtol=1e-9, restart=40, maxiter=10)
+            if not failed:
+                return found
+        return factors().solve(owed)
+
+    return solve
 
 
 def _endless(rows: Rows, policy: Ints, stopped: Mask) -> Mask:

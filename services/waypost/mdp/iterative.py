@@ -1,113 +1,112 @@
 """Modified policy iteration: sweep the policy's equations a little, improve it, and repeat."""
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 
 from waypost.mdp import reach, sweeps
-from waypost.mdp.rows import Floats, Indices, action_values
+from waypost.mdp.rows import Floats, renumbered
 from waypost.mdp.solution import Problem, Solution
 
 _SHRINK = 0.05  # How far one evaluation brings its changes down.
-_FORESIGHT = 0.3
+_FIRST_SHRINK = 0.0015  # On a map, the first changes dwarf the gaps between actions.
+_FORESIGHT = 0.2
 _PATIENCE = 12  # Rounds in a row that get nowhere.
-_MOST_SWEEPS = 200
+_MOST_STEPS = 100
+_NOISE = 16  # Roundings. A change this small may never get smaller.
 
 
-@dataclass(frozen=True)
-class Toll:
-    """Every step costs at least `cost`, once `prize` for ending is taken out of the rewards.
-
-    So a policy whose value is v takes at most (prize − v) / cost steps, whatever the discount.
-    """
-
-    cost: float
-    prize: float
-
-    @classmethod
-    def of(cls, problem: Problem) -> Self | None:
-        rows, moving = problem.rows, ~problem.fixed
-        paid = action_values(rows, problem.values * problem.fixed, problem.discount)[moving]
-        unpaid = rows._replace(rewards=np.zeros_like(rows.rewards))
-        ending = action_values(unpaid, problem.fixed.astype(float), problem.discount)[moving]
-        ending += 1 - problem.discount
-        free, scale = paid >= 0, np.abs(paid[paid > -np.inf]).max(initial=0) or 1.0
-        if not ending[free].all():
-            return None
-        prize = ((paid[free] + scale) / ending[free]).max(initial=0)
-        cost = (prize * ending - paid).min(initial=scale)
-        return cls(float(cost), float(prize)) if cost > 1e-6 * scale else None
-
-
-def iterate(problem: Problem, toll: Toll | None) -> Solution | None:
+def iterate(problem: Problem) -> Solution | None:
     """Solve to the tolerance, or as nearly as rounding allows. None if the sweeps stall."""
-    rows, discount, values, policy = problem.rows, problem.discount, problem.values, problem.policy
-    fixed = int(np.count_nonzero(problem.fixed))
-    in_place = fixed > 0
-    foresight = _FORESIGHT if in_place and reach.is_map_like(rows) else 0.0
-    order = _sweep_order(problem, by_steps=foresight > 0)
-    chain, moving = sweeps.empty_chain(rows, order, fixed), order[fixed:]
-    spare = values.copy()
-    if not foresight and discount < 1:
-        sweeps.improve(rows, discount, moving, values, values, policy)
-    stalled = idle = 0
-    least, wanted = np.inf, problem.tolerance * (1 - discount)
-    for rounds in range(1, len(values) + 1000):
-        sweeps.write_equations(rows, discount, policy, in_place, foresight, chain)
-        shrink, most = _SHRINK / (1 + (rounds / 40) ** 2), min(16 + 8 * rounds, _MOST_SWEEPS)
-        enough = max(wanted / 2, problem.rounding() / 2)
-        left = sweeps.evaluate(chain, values, in_place, shrink, enough, most)
-        if left > 1 and foresight:
-            foresight, chain.action[:] = 0.0, -1
-        stalled = stalled + 1 if left > 0.5 else 0
+    rows, fixed = problem.rows, problem.fixed
+    if not (fixed.any() and reach.is_map_like(rows)):
+        return _iterate(problem, 0.0)
+    # On a map, values spread outwards from the ends, and a sweep in that order carries them far.
+    ahead = reach.backwards(rows, fixed, reach.LIKELY, problem.policy)
+    behind = np.ones(len(fixed), bool)
+    behind[ahead] = False
+    order = np.concatenate([ahead, np.flatnonzero(behind).astype(np.uint32)])
+    arrays = {name: getattr(problem, name)[order] for name in ("fixed", "values", "policy")}
+    solution = _iterate(replace(problem, rows=renumbered(rows, order), **arrays), _FORESIGHT)
+    problem.values[order], problem.policy[order] = arrays["values"], arrays["policy"]
+    return solution and replace(solution, values=problem.values, policy=problem.policy)
 
-        low, high = sweeps.improve(
-            rows, discount, moving, values, values if in_place else spare, policy
-        )
-        change = max(high, -low) if in_place else (high - low) / 2
+
+def _iterate(problem: Problem, foresight: float) -> Solution | None:
+    """Sweeps are in place if the MDP has an end. Otherwise its values float until the last step."""
+    values, evaluator = problem.values, _Evaluator(problem, foresight)
+    in_place, spare = evaluator.in_place, values.copy()
+    if in_place and not foresight and problem.discount < 1:
+        _improve(problem, values)
+    idle, least, enough = 0, np.inf, 0.0
+    for rounds in range(1, len(values) + 1000):
+        evaluator.run(rounds, enough)
+        low, high = _improve(problem, values if in_place else spare)
+        change = max(high, -low, 0.0) if in_place else (high - low) / 2
         idle, least = (0, change) if change < least else (idle + 1, least)
-        rounding = problem.rounding()
-        spent = change <= rounding / 2 or (idle >= _PATIENCE and change < 1000 * rounding)
-        wanted = problem.tolerance / _horizon(problem, toll, 0)
+        rounding, wanted = problem.rounding(), problem.tolerance / problem.horizon(0)
+        is_noise = change <= _NOISE * rounding
+        spent = change == 0 or (is_noise and idle >= _PATIENCE)
         if not in_place:
             if change <= 0.99 * wanted or spent:
-                np.add(values, (low + high) / 2 / (1 - discount), out=values)
-                return problem.solution(change, 1 / (1 - discount), rounds)
+                values += (low + high) / 2 / (1 - problem.discount)
+                return problem.solution(change, rounds)
             np.subtract(spare, spare[0], out=values)
         elif change <= 2 * wanted or spent:
-            residual = _residual(problem, spare)
-            solution = problem.solution(residual, _horizon(problem, toll, residual), rounds)
+            low, high = _improve(problem, spare)
+            solution = problem.solution(max(high, -low, 0.0), rounds)
             if solution.converged or spent:
                 return solution
-        if stalled >= _PATIENCE:
+        if (evaluator.failures >= _PATIENCE and not is_noise) or idle >= 10 * _PATIENCE:
             break
+        enough = max(wanted, rounding / 8) / change
     return None
 
 
-def _sweep_order(problem: Problem, *, by_steps: bool) -> Indices:
-    """The fixed states, then the rest. Sweeping `by_steps` from an end also sets a first policy."""
-    ahead = np.flatnonzero(problem.fixed).astype(np.uint32)
-    if by_steps:
-        ahead = reach.backwards(problem.rows, problem.fixed, reach.LIKELY, problem.policy)
-    behind = np.ones(len(problem.fixed), bool)
-    behind[ahead] = False
-    return np.concatenate([ahead, np.flatnonzero(behind).astype(np.uint32)])
+def _improve(problem: Problem, updated: Floats) -> tuple[float, float]:
+    rows, discount, fixed = problem.rows, problem.discount, problem.fixed
+    return sweeps.improve(rows, discount, fixed, problem.values, updated, problem.policy)
 
 
-def _residual(problem: Problem, spare: Floats) -> float:
-    """Also makes the policy greedy for the values as they stand."""
-    moving = np.flatnonzero(~problem.fixed).astype(np.uint32)
-    low, high = sweeps.improve(
-        problem.rows, problem.discount, moving, problem.values, spare, problem.policy
-    )
-    return max(high, -low, 0.0)
+class _Evaluator:
+    """Brings the values nearer to the policy's own, by plain sweeps where the quick ones fail."""
 
+    def __init__(self, problem: Problem, foresight: float) -> None:
+        self._problem, self._foresight = problem, foresight
+        self._chain = sweeps.empty_chain(problem.rows)
+        self.in_place = bool(problem.fixed.any())
+        self.failures = 0
+        """The latest runs in a row that did not halve the error."""
 
-def _horizon(problem: Problem, toll: Toll | None, residual: float) -> float:
-    """The values are within `residual` times this of the exact ones."""
-    horizon = 1 / (1 - problem.discount) if problem.discount < 1 else np.inf
-    if toll is None or residual >= toll.cost:
-        return horizon
-    steps = (toll.prize - float(problem.values.min())) / (toll.cost - residual)
-    return min(horizon, max(steps, 1.0))
+    def run(self, rounds: int, enough: float) -> None:
+        """`enough` is the share of the error that the tolerance allows to be left."""
+        values, first_on_map = self._problem.values, self._foresight and rounds == 1
+        shrink = _FIRST_SHRINK if first_on_map else _SHRINK / (1 + (rounds / 40) ** 2)
+        # The less the policy still changes, the more its exact values are worth having.
+        shrink = min(shrink, 2 * (self._write() + 1) / len(values))
+        effort = min(max(shrink, enough), 0.25), min(16 + 4 * rounds, _MOST_STEPS)
+        self._correct(*effort)
+        # With next to no discount, a residual as large as a step's cost can make a loop look best.
+        toll = self._problem.toll
+        for _ in range(_MOST_STEPS):
+            if toll is None or self.failures >= _PATIENCE:
+                break
+            residual = sweeps.largest_residual(self._chain, values)
+            if residual <= max(toll.cost / 4, _NOISE * self._problem.rounding()):
+                break
+            self._correct(min(toll.cost / 8 / residual, 0.25), _MOST_STEPS)
+
+    def _correct(self, shrink: float, most: int) -> None:
+        values, in_place = self._problem.values, self.in_place
+        correction, left = sweeps.correct(self._chain, values, in_place, True, shrink, most)
+        if not left <= 1:
+            self._foresight, self._chain.action[:] = 0.0, -1
+            self._write()
+            correction, left = sweeps.correct(self._chain, values, in_place, False, shrink, most)
+        values += correction
+        self.failures = self.failures + 1 if left > 0.5 else 0
+
+    def _write(self) -> int:
+        problem = self._problem
+        policy = problem.rows, problem.discount, problem.fixed, problem.policy
+        return sweeps.write_equations(*policy, self.in_place, self._foresight, self._chain)

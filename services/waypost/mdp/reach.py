@@ -25,11 +25,13 @@ def ends(rows: Rows) -> Mask:
 
 
 @compiled
-def _least_chance(rows: Rows, state: int, row: int, share: float) -> float:
-    most = 0.0
-    for entry in range(rows.first[row], rows.first[row + 1]):
-        most = max(most, rows.chances[entry] * (rows.successors[entry] != state))
-    return share * most
+def _most_to_leave(rows: Rows, state: int, start: int, stop: int) -> float:
+    """The highest chance, among these entries, of a successor other than `state`."""
+    most, entry = 0.0, np.uint64(start)
+    while entry < stop:
+        chance = rows.chances[entry] * (rows.successors[entry] != state)
+        most, entry = chance if chance > most else most, entry + np.uint64(1)
+    return most
 
 
 @compiled
@@ -43,8 +45,9 @@ def is_map_like(rows: Rows) -> bool:
         state = queue[head]
         head += 1
         for row in range(state * actions, (state + 1) * actions):
-            least = _least_chance(rows, state, row, LIKELY)
-            for entry in range(rows.first[row], rows.first[row + 1]):
+            start, stop = rows.first[row], rows.first[row + 1]
+            least = LIKELY * _most_to_leave(rows, state, start, stop)
+            for entry in range(start, stop):
                 successor = rows.successors[entry]
                 if rows.chances[entry] >= least and not seen[successor]:
                     queue[tail], seen[successor] = successor, True
@@ -66,8 +69,9 @@ def _incoming(rows: Rows, share: float) -> tuple[Ints, Ints]:
             if rows.rewards[state, action] == -np.inf:
                 continue
             row = state * actions + action
-            least = _least_chance(rows, state, row, share)
-            for entry in range(rows.first[row], rows.first[row + 1]):
+            start, stop = rows.first[row], rows.first[row + 1]
+            least = share * _most_to_leave(rows, state, start, stop)
+            for entry in range(start, stop):
                 if rows.chances[entry] >= least:
                     successor = rows.successors[entry]
                     links[count, 0], links[count, 1], links[count, 2] = (

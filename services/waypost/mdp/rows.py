@@ -8,6 +8,7 @@ from scipy import sparse
 
 from waypost.compiled import compiled
 from waypost.errors import InvalidInput, LimitExceeded
+from waypost.mdp.prefetch import prefetch
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -31,11 +32,11 @@ class Rows(NamedTuple):
 def checked_rows(transitions: Any, rewards: ArrayLike) -> Rows:
     """A clean copy: no stored zeros, and each row that is not empty sums to 1."""
     try:
-        table = np.asarray(rewards).astype(np.float64, order="C", casting="same_kind")
+        table = np.asarray(rewards).astype(np.float64, "C", "same_kind", copy=False)
         matrix = (
             transitions.tocsr() if sparse.issparse(transitions) else sparse.csr_array(transitions)
         )
-        chances = matrix.data.astype(np.float64, casting="same_kind")
+        chances = matrix.data.astype(np.float64, "C", "same_kind", copy=False)
     except (TypeError, ValueError) as error:
         raise _bad(f"transitions and rewards must be tables of real numbers: {error}") from None
     if table.ndim != 2 or not table.size:
@@ -48,14 +49,19 @@ def checked_rows(transitions: Any, rewards: ArrayLike) -> Rows:
         raise LimitExceeded("MDP_TOO_LARGE", f"an MDP holds at most {MAX_ENTRIES:,} transitions")
     if len(matrix.indptr) != table.size + 1 or len(matrix.indices) != len(chances):
         raise _bad("the transitions' sparse arrays do not fit together")
-    rows = Rows(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), chances, table)
-    row, problem, value = _clean(rows, 1e-5 if matrix.dtype == np.float32 else 1e-6)
+    first, successors = (np.ascontiguousarray(a, np.int32) for a in (matrix.indptr, matrix.indices))
+    given = Rows(first.view(np.uint32), successors.view(np.uint32), chances, table)
+    rows = _like(given)
+    row, problem, value = _copy_clean(given, rows, 1e-5 if matrix.dtype == np.float32 else 1e-6)
     if row >= 0:
         state, action = divmod(row, table.shape[1])
         raise _bad(f"state {state}, action {action} (row {row}) {_PROBLEMS[problem].format(value)}")
-    return rows._replace(
-        successors=rows.successors[: rows.first[-1]], chances=chances[: rows.first[-1]]
-    )
+    kept = rows.first[-1]
+    return rows._replace(successors=rows.successors[:kept], chances=rows.chances[:kept])
+
+
+def _like(rows: Rows) -> Rows:
+    return Rows(*(np.empty_like(array) for array in rows))
 
 
 def _bad(message: str) -> InvalidInput:
@@ -71,19 +77,20 @@ _PROBLEMS = (
 
 
 @compiled
-def _clean(rows: Rows, slack: float) -> tuple[int, int, float]:
-    """Tidy in place. Returns the first bad row (or -1), which of `_PROBLEMS` it has, and a value."""
-    first, successors, chances = rows.first, rows.successors, rows.chances
-    rewards, one = rows.rewards.reshape(-1), np.uint64(1)
-    kept, start = np.uint64(0), first[0]
+def _copy_clean(given: Rows, rows: Rows, slack: float) -> tuple[int, int, float]:
+    """Returns the first bad row (or -1), which of `_PROBLEMS` it has, and the value at fault."""
+    first, successors, chances = rows[:3]
+    given_rewards, rewards = given.rewards.reshape(-1), rows.rewards.reshape(-1)
+    states, one = np.uint64(len(rows.rewards)), np.uint64(1)
+    kept, entry = np.uint64(0), np.uint64(given.first[0])
     for row in range(len(rewards)):
-        stop, total = first[row + 1], 0.0
-        if not start <= stop <= len(chances):
+        stop, total, reward = given.first[row + 1], 0.0, given_rewards[row]
+        if not entry <= stop <= len(chances):
             return row, 0, 0.0
         first[row] = kept
-        for entry in range(start, stop):
-            successor, chance = successors[entry], chances[entry]
-            if successor >= len(rows.rewards):
+        while entry < stop:
+            successor, chance = given.successors[entry], given.chances[entry]
+            if successor >= states:
                 return row, 0, 0.0
             if chance > 0:
                 successors[kept], chances[kept] = successor, chance
@@ -91,18 +98,47 @@ def _clean(rows: Rows, slack: float) -> tuple[int, int, float]:
                 kept += one
             elif chance != 0:
                 return row, 1, chance
-        start = stop
-        if total == 0 and not np.isnan(rewards[row]):
-            rewards[row] = -np.inf
-        elif not abs(rewards[row]) <= MAX_REWARD:
-            return row, 3, rewards[row]
-        elif abs(total - 1) > slack:
-            return row, 2, total
-        elif abs(total - 1) > 1e-15:
-            for entry in range(first[row], kept):
-                chances[entry] /= total
+            entry += one
+        rewards[row] = reward if total else -np.inf
+        if np.isnan(reward) or (total and abs(reward) > MAX_REWARD):
+            return row, 3, reward
+        if total and abs(total - 1) > 1e-15:
+            if abs(total - 1) > slack:
+                return row, 2, total
+            for index in range(first[row], kept):
+                chances[index] /= total
     first[len(rewards)] = kept
     return -1, 0, 0.0
+
+
+def renumbered(rows: Rows, order: Indices) -> Rows:
+    """The same MDP, with state `order[i]` as state i."""
+    rank, moved = np.empty_like(order), _like(rows)
+    rank[order] = np.arange(len(order), dtype=np.uint32)
+    _copy_in_order(rows, order, rank, moved)
+    return moved
+
+
+@compiled
+def _copy_in_order(rows: Rows, order: Indices, rank: Indices, moved: Rows) -> None:
+    actions, one = np.uint64(rows.rewards.shape[1]), np.uint64(1)
+    kept = row = np.uint64(0)
+    for place, state in enumerate(order):
+        prefetch(rows.first, order[min(place + 16, len(order) - 1)] * actions)
+        soon = order[min(place + 8, len(order) - 1)] * actions
+        prefetch(rows.rewards, soon)
+        prefetch(rows.successors, rows.first[soon])
+        prefetch(rows.chances, rows.first[soon])
+        prefetch(rows.chances, rows.first[soon] + 8)
+        entry = np.uint64(rows.first[state * actions])
+        for action in range(actions):
+            moved.first[row], moved.rewards[place, action] = kept, rows.rewards[state, action]
+            stop, row = rows.first[state * actions + action + one], row + one
+            while entry < stop:
+                moved.successors[kept] = rank[rows.successors[entry]]
+                moved.chances[kept] = rows.chances[entry]
+                entry, kept = entry + one, kept + one
+    moved.first[row] = kept
 
 
 def as_matrix(rows: Rows) -> sparse.csr_array:
@@ -112,23 +148,14 @@ def as_matrix(rows: Rows) -> sparse.csr_array:
 
 
 @compiled
-def expected(rows: Rows, values: Floats, row: int) -> float:
-    """The mean of `values` over a row's successors."""
-    total = 0.0
-    entry, stop = np.uint64(rows.first[np.uint64(row)]), rows.first[np.uint64(row + 1)]
-    while entry < stop:
-        total += rows.chances[entry] * values[rows.successors[entry]]
-        entry += np.uint64(1)
-    return total
-
-
-@compiled
 def action_values(rows: Rows, values: Floats, discount: float) -> Floats:
     states, actions = rows.rewards.shape
     table = np.empty((states, actions))
     for state in range(states):
         for action in range(actions):
-            ahead = expected(rows, values, state * actions + action)
+            row, ahead = state * actions + action, 0.0
+            for entry in range(rows.first[row], rows.first[row + 1]):
+                ahead += rows.chances[entry] * values[rows.successors[entry]]
             table[state, action] = rows.rewards[state, action] + discount * ahead
     return table
 

@@ -1,12 +1,14 @@
 """Solve an MDP: settle the states that need no solver, and choose one for the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from waypost.mdp import reach
 from waypost.mdp.exact import refuse_gain, solve_exactly
-from waypost.mdp.iterative import Toll, iterate
+from waypost.mdp.iterative import iterate
 from waypost.mdp.rows import Ints, Mask, Rows, as_matrix
-from waypost.mdp.solution import Problem, Solution
+from waypost.mdp.solution import Problem, Solution, Toll
 
 _NEARLY_ONE = 0.999  # Above it, 1 / (1 − discount) is often far more steps than any policy takes.
 
@@ -22,8 +24,9 @@ def solve(rows: Rows, discount: float, tolerance: float) -> Solution:
     if discount == 1:
         return _solve_undiscounted(rows, tolerance, ends & (pay == 0), policy)
     problem = Problem(rows, discount, tolerance, ends, pay / (1 - discount), policy)
-    toll = Toll.of(problem) if discount > _NEARLY_ONE and len(states) else None
-    return iterate(problem, toll) or solve_exactly(problem, ends)
+    if discount > _NEARLY_ONE and len(states):
+        problem = replace(problem, toll=Toll.of(problem))
+    return iterate(problem) or solve_exactly(problem, ends)
 
 
 def _solve_undiscounted(rows: Rows, tolerance: float, ends: Mask, policy: Ints) -> Solution:
@@ -33,8 +36,8 @@ def _solve_undiscounted(rows: Rows, tolerance: float, ends: Mask, policy: Ints) 
     _refuse_gain_while_lost(rows, lost)
     ending = policy.copy()
     problem = Problem(safe, 1.0, tolerance, ends | lost, np.zeros(len(ends)), policy)
-    toll = Toll.of(problem)
-    if toll is None or (solution := iterate(problem, toll)) is None:
+    problem = replace(problem, toll=Toll.of(problem))
+    if problem.toll is None or (solution := iterate(problem)) is None:
         problem.values[:], policy[:] = 0, ending
         solution = solve_exactly(problem, resting)
     solution.values[lost] = -np.inf

@@ -1,76 +1,76 @@
-"""The compiled loops of modified policy iteration: a full sweep, and a policy's cheaper sweeps."""
+"""The compiled loops of modified policy iteration: a full sweep, and a policy's cheaper sweeps.
+
+A sweep is *in place* (Gauss-Seidel) when it reads and writes one array.
+"""
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from waypost.compiled import compiled
-from waypost.mdp.prefetch import prefetch
-from waypost.mdp.rows import Floats, Indices, Ints, Rows, expected
+from waypost.mdp.rows import Floats, Indices, Ints, Mask, Rows
 
-_AHEAD = 8
-_MEMORY = 3  # The sweeps that Anderson acceleration combines.
+_MEMORY = 3  # The steps that Anderson acceleration combines.
+_ONE = np.uint64(1)  # Sums of unsigned numbers spare numba's check for a negative index.
 
 
 class Chain(NamedTuple):
-    """One policy's equations, x = pay + keep · x + weights @ x, with states in sweep order."""
+    """A policy's equations: x changes by scale · (pay + weights @ x − x)."""
 
-    order: Indices
-    """The states: first the `fixed` ones whose values are known."""
-    rank: Indices
-    fixed: int
-    action: Ints
-    """The action that each equation was written for."""
     first: Indices
     """Each state has room for its longest row, so that one equation can be rewritten alone."""
     columns: Indices
     weights: Floats
     pay: Floats
-    keep: Floats
+    scale: Floats
+    action: Ints
+    """The action that each equation was written for."""
     work: Floats
 
 
-def empty_chain(rows: Rows, order: Indices, fixed: int) -> Chain:
-    count = len(order)
-    rank, first = _lay_out(rows, order)
-    columns, weights = np.empty(first[-1], np.uint32), np.empty(first[-1])
-    action, work = np.full(count, -1, np.int32), np.zeros((2 * _MEMORY + 1, count))
-    return Chain(order, rank, fixed, action, first, columns, weights, *np.empty((2, count)), work)
+def empty_chain(rows: Rows) -> Chain:
+    first, count = _room(rows), len(rows.rewards)
+    columns, weights = np.zeros(first[-1], np.uint32), np.zeros(first[-1])
+    action, work = np.full(count, -1, np.int32), np.zeros((2 * _MEMORY + 3, count))
+    return Chain(first, columns, weights, np.zeros(count), np.zeros(count), action, work)
 
 
 @compiled
-def _lay_out(rows: Rows, order: Indices) -> tuple[Indices, Indices]:
-    actions = rows.rewards.shape[1]
-    rank, first = np.empty(len(order), np.uint32), np.zeros(len(order) + 1, np.uint32)
-    for place, state in enumerate(order):
-        longest = 0
-        for row in range(state * actions, (state + 1) * actions):
-            longest = max(longest, np.int64(rows.first[row + 1] - rows.first[row]))
-        rank[state], first[place + 1] = place, first[place] + longest
-    return rank, first
+def _room(rows: Rows) -> Indices:
+    states, actions = rows.rewards.shape
+    first, row = np.zeros(states + 1, np.uint32), np.uint64(0)
+    for state in range(states):
+        longest, stop = np.uint64(0), row + np.uint64(actions)
+        while row < stop:
+            longest = max(longest, rows.first[row + _ONE] - rows.first[row])
+            row += _ONE
+        first[state + 1] = first[state] + longest
+    return first
 
 
 @compiled
 def improve(
-    rows: Rows, discount: float, states: Indices, values: Floats, updated: Floats, policy: Ints
+    rows: Rows, discount: float, fixed: Mask, values: Floats, updated: Floats, policy: Ints
 ) -> tuple[float, float]:
-    """Back up `states` into `updated`, which may be `values`. Returns the least and most change."""
-    rewards, actions = rows.rewards.reshape(-1), rows.rewards.shape[1]
+    """Back up every state that is not fixed. Returns the least and the most change."""
+    first, successors, chances, rewards = rows
+    actions = np.uint64(rewards.shape[1])
     low, high = np.inf, -np.inf
-    for place, state in enumerate(states):
-        prefetch(rows.first, states[min(place + 2 * _AHEAD, len(states) - 1)] * actions)
-        soon = states[min(place + _AHEAD, len(states) - 1)] * actions
-        entry = np.int64(rows.first[soon])
-        prefetch(rewards, soon)
-        prefetch(rows.successors, entry)
-        prefetch(rows.chances, entry)
-        prefetch(rows.chances, entry + 8)
-        best, choice = -np.inf, 0
-        for action in range(actions):
-            row = state * actions + action
-            value = rewards[np.uint64(row)] + discount * expected(rows, values, row)
+    for state in range(np.uint64(len(values))):
+        if fixed[state]:
+            continue
+        best, choice, action = -np.inf, np.uint64(0), np.uint64(0)
+        entry = np.uint64(first[state * actions])
+        while action < actions:
+            ahead, stop = 0.0, first[state * actions + action + _ONE]
+            while entry < stop:
+                ahead += chances[entry] * values[successors[entry]]
+                entry += _ONE
+            value = rewards[state, action] + discount * ahead
             choice = action if value > best else choice
             best = value if value > best else best
+            action += _ONE
         change = best - values[state]
         low, high = change if change < low else low, change if change > high else high
         updated[state], policy[state] = best, choice
@@ -79,114 +79,146 @@ def improve(
 
 @compiled
 def write_equations(
-    rows: Rows, discount: float, policy: Ints, in_place: bool, foresight: float, chain: Chain
-) -> None:
-    """Bring `chain` up to date with `policy`.
+    rows: Rows,
+    discount: float,
+    fixed: Mask,
+    policy: Ints,
+    in_place: bool,
+    foresight: float,
+    chain: Chain,
+) -> int:
+    """Bring `chain` up to date with `policy`, and count the equations rewritten.
 
     A sweep in place reads old values for the successors that come later. On a map they are about to
     change much as this state does, so its change is scaled up as if they had, for up to `foresight`
     of its probability. Then the number of sweeps hardly grows with the length of the routes.
     """
-    actions = rows.rewards.shape[1]
-    for place in range(chain.fixed, len(chain.order)):
-        state = chain.order[place]
-        action = policy[state]
-        if chain.action[place] == action:
+    actions, rewritten = np.uint64(rows.rewards.shape[1]), 0
+    for state in range(np.uint64(len(policy))):
+        if chain.action[state] == policy[state] or fixed[state]:
             continue
-        row = state * actions + action
-        start, count = np.int64(rows.first[row]), np.int64(rows.first[row + 1] - rows.first[row])
+        action = np.uint64(policy[state])
+        entry, stop = (
+            np.uint64(rows.first[state * actions + action]),
+            rows.first[state * actions + action + _ONE],
+        )
+        slot, room = np.uint64(chain.first[state]), chain.first[state + _ONE]
         stay = later = 0.0
-        for entry in range(start, start + count * in_place):
-            column = chain.rank[rows.successors[entry]]
-            stay += rows.chances[entry] * (column == place)
-            later += rows.chances[entry] * (column > place)
-        left = 1 - discount * (stay + min(later, foresight * (1 - stay)))
-        scale = 1 / left if left > 1e-6 else 1.0
-        slot = np.int64(chain.first[place])
-        for index in range(np.int64(chain.first[place + 1]) - slot):
-            entry = start + min(index, count - 1)
-            chain.columns[slot + index] = chain.rank[rows.successors[entry]]
-            chain.weights[slot + index] = scale * discount * rows.chances[entry] * (index < count)
-        chain.action[place] = action
-        chain.pay[place], chain.keep[place] = scale * rows.rewards[state, action], 1 - scale
+        while slot < room:
+            successor = rows.successors[min(entry, stop - _ONE)]
+            weight = discount * rows.chances[min(entry, stop - _ONE)] * (entry < stop)
+            chain.columns[slot], chain.weights[slot] = successor, weight
+            stay += weight * (successor == state)
+            later += weight * (successor > state)
+            entry, slot = entry + _ONE, slot + _ONE
+        left = 1 - stay - min(later, foresight * (1 - stay))
+        chain.scale[state] = 1 / left if in_place and left > 1e-6 else 1.0
+        chain.action[state], chain.pay[state] = action, rows.rewards[state, action]
+        rewritten += 1
+    return rewritten
 
 
 @compiled
-def evaluate(
-    chain: Chain, values: Floats, in_place: bool, shrink: float, enough: float, most: int
-) -> float:
-    """Sweep until a sweep's largest change falls by `shrink`, or to `enough`, or `most` times.
+def correct(
+    chain: Chain, values: Floats, in_place: bool, accelerated: bool, shrink: float, most: int
+) -> tuple[Floats, float]:
+    """What to add to `values` to bring them near the policy's, and the share of error left.
 
-    Returns the share of that change that is left. If it is over 1, `values` stay as they were.
+    It takes up to `most` steps of two sweeps, until that share is about to be `shrink`. Sweeps that
+    are not in place hold the first state's value still: only differences matter to an MDP with no
+    end, and they settle long before the common level would.
     """
-    x, results, changes = chain.work[0], chain.work[1 : _MEMORY + 1], chain.work[_MEMORY + 1 :]
-    for place, state in enumerate(chain.order):
-        x[place] = values[state]
+    x, between, owed = chain.work[0], chain.work[1], chain.work[2]
+    results, changes = chain.work[3 : _MEMORY + 3], chain.work[_MEMORY + 3 :]
     products = np.zeros((_MEMORY, _MEMORY))
-    first = largest = 0.0
+    _find_owed(chain, values, owed, x)
+    first = size = 0.0
     for count in range(most):
-        new, old, older = count % _MEMORY, (count - 1) % _MEMORY, (count - 2) % _MEMORY
-        largest, own, with_old, with_older = _sweep(
-            chain, x, results[new], changes[new], changes[old], changes[older], in_place
+        new, old, older = count % _MEMORY, (count + 2) % _MEMORY, (count + 1) % _MEMORY
+        result = results[new]
+        if in_place:
+            _copy(x, result)
+        _sweep(chain, owed, result if in_place else x, result if in_place else between)
+        _sweep(chain, owed, result if in_place else between, result)
+        drift = 0.0 if in_place else result[0] - x[0]
+        size, with_old, with_older = _compare(
+            x, result, drift, changes[new], changes[old], changes[older]
         )
-        products[new, new] = own
+        products[new, new] = size
         products[new, old] = products[old, new] = with_old
         products[new, older] = products[older, new] = with_older
-        first = first if count else largest
-        if largest <= max(shrink * first, enough) or count == most - 1:
+        first = first if count else size
+        one, two = _mixture(products, new, old, older, count if accelerated else 0)
+        _mix(x, result, results[old], results[older], one, two)
+        foreseen = size * min(size / products[old, old], 1) if count else size
+        if not shrink * shrink * first < foreseen < 1e30 * first:
             break
-        one, two = _mixture(products, new, old, older, count)
-        latest, before, earliest = results[new], results[old], results[older]
-        for place in range(np.uint64(chain.fixed), np.uint64(len(x))):
-            x[place] = (1 - one - two) * latest[place] + one * before[place] + two * earliest[place]
-    if largest <= first:
-        for place in range(chain.fixed, len(x)):
-            values[chain.order[place]] = results[new, place]
-    return 0.0 if largest <= enough else largest / first
+    return x, np.sqrt(size / first) if size else 0.0
+
+
+def largest_residual(chain: Chain, values: Floats) -> float:
+    x, _, owed = chain.work[:3]
+    _find_owed(chain, values, owed, x)
+    return float(np.abs(owed, out=owed).max(where=chain.scale > 0, initial=0))
 
 
 @compiled
-def _sweep(
-    chain: Chain,
-    x: Floats,
-    result: Floats,
-    change: Floats,
-    old: Floats,
-    older: Floats,
-    in_place: bool,
-) -> tuple[float, float, float, float]:
-    """Returns the largest change, and the change's products with itself, `old` and `older`.
-
-    A sweep that is not in place holds the first state's value still. Only differences matter to an
-    MDP with no end, and they settle long before the common level would.
-    """
-    largest = own = with_old = with_older = drift = 0.0
-    entry = np.uint64(chain.first[chain.fixed])
-    for place in range(np.uint64(chain.fixed), np.uint64(len(x))):
-        value, stop = (
-            chain.pay[place] + chain.keep[place] * x[place],
-            chain.first[place + np.uint64(1)],
-        )
+def _find_owed(chain: Chain, values: Floats, owed: Floats, zeroed: Floats) -> None:
+    """Each equation's residual. Solving for a correction keeps rounding as small as it is."""
+    first, columns, weights, pay = chain[:4]
+    entry = np.uint64(0)
+    for state in range(np.uint64(len(values))):
+        ahead, stop = 0.0, first[state + _ONE]
         while entry < stop:
-            value += chain.weights[entry] * x[chain.columns[entry]]
-            entry += np.uint64(1)
-        step = value - x[place]
-        if in_place:
-            x[place] = value
-        else:
-            drift = drift if place else step
-            value, step = value - drift, step - drift
-        result[place], change[place] = value, step
-        largest = abs(step) if abs(step) > largest else largest
+            ahead += weights[entry] * values[columns[entry]]
+            entry += _ONE
+        owed[state], zeroed[state] = pay[state] + ahead - values[state], 0
+
+
+@compiled
+def _sweep(chain: Chain, owed: Floats, x: Floats, result: Floats) -> None:
+    first, columns, weights, _, scale = chain[:5]
+    entry = np.uint64(0)
+    for state in range(np.uint64(len(x))):
+        change, stop = owed[state] - x[state], first[state + _ONE]
+        while entry < stop:
+            change += weights[entry] * x[columns[entry]]
+            entry += _ONE
+        result[state] = x[state] + scale[state] * change
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})  # Lets the sums use vector registers.
+def _compare(
+    x: Floats, result: Floats, drift: float, change: Floats, old: Floats, older: Floats
+) -> tuple[float, float, float]:
+    """Set `change`, and return its products with itself, `old` and `older`."""
+    own = with_old = with_older = 0.0
+    for state in range(len(x)):
+        result[state] -= drift
+        change[state] = step = result[state] - x[state]
         own += step * step
-        with_old += step * old[place]
-        with_older += step * older[place]
-    return (largest if own < np.inf else np.inf), own, with_old, with_older
+        with_old += step * old[state]
+        with_older += step * older[state]
+    return own, with_old, with_older
+
+
+@compiled
+def _copy(source: Floats, out: Floats) -> None:
+    for state in range(len(out)):  # Far quicker, to compile and to run, than a slice assignment.
+        out[state] = source[state]
+
+
+@compiled
+def _mix(out: Floats, new: Floats, old: Floats, older: Floats, one: float, two: float) -> None:
+    for state in range(len(out)):
+        out[state] = (
+            new[state] + one * (old[state] - new[state]) + two * (older[state] - new[state])
+        )
 
 
 @compiled
 def _mixture(products: Floats, new: int, old: int, older: int, count: int) -> tuple[float, float]:
-    """Anderson acceleration: the shares of two earlier sweeps that leave the least change."""
+    """Anderson acceleration: the shares of two earlier steps that leave the least change."""
     own = products[new, new]
     pull_one, pull_two = own - products[new, old], own - products[new, older]
     one = pull_one + products[old, old] - products[new, old]
