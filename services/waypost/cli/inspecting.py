@@ -1,6 +1,7 @@
 """`waypost inspect`."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _LISTED_REGIONS = 5
 @click.option("--png", type=OUTPUT_FILE, help="Draw a map as Waypost reads it.")
 @json_option
 def inspect(world: str, png: Path | None, as_json: bool) -> None:
-    """Show a WORLD's size and counts, with a preview of a map.
+    """Show a WORLD's size and counts, with a preview of a map or a MiniGrid.
 
     A WORLD is a map, a log or a Gymnasium id. FILE.waypost or NAME@latest shows a model's map.
     """
@@ -40,8 +41,17 @@ def inspect(world: str, png: Path | None, as_json: bool) -> None:
         click.echo(f"\n{sketch(opened, shutil.get_terminal_size().columns)}")
     else:
         print_fields(opened.describe())
+        if getattr(opened, "is_minigrid", False):
+            click.echo(f"\n{_minigrid_preview(opened)}")
     if png:
         note(f"Drew {png}")
+
+
+def _minigrid_preview(simulator: Any) -> str:
+    """The layout of seed 0, in MiniGrid's own letters."""
+    with closing(simulator.make()) as env:
+        env.reset(seed=0)
+        return env.unwrapped.pprint_grid()
 
 
 def _for_people(facts: dict[str, Any]) -> dict[str, Any]:

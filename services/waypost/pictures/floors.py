@@ -62,6 +62,7 @@ class Canvas:
         inches = min(_LONG_SIDE / (high - low).max(), _LARGEST_CELL / grid.resolution)
         self.cell_points = 72 * inches * grid.resolution
         """A cell's side on the page."""
+        self.marker_side = float(np.clip(1.25 * self.cell_points, 7, 18))
 
         width, height = np.maximum((high - low) * inches, 0.05)
         page = np.array(
@@ -73,7 +74,7 @@ class Canvas:
         self.axes = self._add_axes(left, width, height)
         self.axes.set_xlim(low[0], high[0])
         self.axes.set_ylim((low[1], high[1]) if grid.frame else (high[1], low[1]))
-        self.axes.set_title(title, loc="left", fontsize=12, color=INK, parse_math=False, pad=10)
+        self.axes.set_title(title, loc="left", fontsize=12, color=INK, parse_math=False, pad=13)
         for axis in (self.axes.xaxis, self.axes.yaxis):
             axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=not grid.frame))
         if grid.frame:
@@ -125,7 +126,12 @@ class Canvas:
         if handles := [*self.axes.get_legend_handles_labels()[0], *self._keys]:
             columns = min(len(handles), int(self._page[0] / 1.45))
             self.figure.legend(
-                handles=handles, loc="lower center", ncols=columns, frameon=False, fontsize=9
+                handles=handles,
+                loc="lower center",
+                ncols=columns,
+                frameon=False,
+                fontsize=9,
+                markerscale=min(1, 9 / self.marker_side),
             )
         png = io.BytesIO()
         self.figure.savefig(png, format="png", metadata={"Software": None})

@@ -16,6 +16,7 @@ from waypost.model import Model
 from waypost.model.plan import Plan
 from waypost.model.table_model import pooled
 from waypost.pictures.floors import FLOOR, INK, Canvas, cell_colours, rgb
+from waypost.worlds.grid import KEEPOUT
 
 HEAT = LinearSegmentedColormap.from_list(
     "waypost", [FLOOR, "#fde9a9", "#fbb95a", "#f2743b", "#d3304a", "#8a1253"]
@@ -45,7 +46,8 @@ def draw_scores(
     scores, traffic = pooled(place_of, len(places), model.decisions.score, model.decisions.traffic)
     seen = np.isfinite(scores)
     colours = cell_colours(grid)
-    colours.reshape(-1, 3)[places[~seen]] = rgb(UNVISITED)
+    unvisited = places[~seen & (grid.cells.flat[places] != KEEPOUT)]
+    colours.reshape(-1, 3)[unvisited] = rgb(UNVISITED)
     places, scores, traffic = places[seen], scores[seen], traffic[seen]
 
     scale = Normalize(0, _top_of_scale(scores))
@@ -53,7 +55,7 @@ def draw_scores(
     strength = _thickened(canvas, places, _strength(traffic))[:, None]
     colours.reshape(-1, 3)[places] = strength * heat + (1 - strength) * rgb(FLOOR)
     canvas.paint(colours)
-    if not seen.all():
+    if len(unvisited):
         canvas.add_key(UNVISITED, "never visited")
     canvas.add_score_bar(ScalarMappable(scale, HEAT), "; paler where few trips pass")
     for x, y, *radius in obstacles:
@@ -86,16 +88,12 @@ def _top_of_scale(scores: Floats) -> float:
     return max(float(np.quantile(positive, 0.999)), 0.01) if len(positive) else 1.0
 
 
-def _marker_side(canvas: Canvas) -> float:
-    return float(np.clip(1.25 * canvas.cell_points, 7, 18))
-
-
 def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
     strongest = [point.position for point in model.decision_points(_MOST_POINTS)]
     passed = plan.decisions if plan else []
     every = len(strongest) == len(model.decisions.points)
     label = "decision point" if every else f"top {len(strongest)} decision points"
-    side = _marker_side(canvas)
+    side = canvas.marker_side
     size, width = (side, 2) if len(passed) <= _CROWDED_ROUTE else (0.6 * side, 1.2)
     for positions, style in [
         (list(set(strongest) - set(passed)), {"s": side**2, "ec": INK, "lw": 0.9, "label": label}),
@@ -107,7 +105,7 @@ def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
 
 
 def _draw_route(canvas: Canvas, plan: Plan) -> None:
-    axes, side = canvas.axes, _marker_side(canvas)
+    axes, side = canvas.axes, canvas.marker_side
     width = float(np.clip(canvas.cell_points / 4, 1.8, 4))
     x, y = np.array(plan.path).T
     axes.plot(
