@@ -163,6 +163,15 @@ class Counts:
         """Each entry's share of its pair."""
         return self.counts / self.tries.ravel()[self.pairs]
 
+    @cached_property
+    def likeliest(self) -> Ints:
+        """states × actions: the next state seen most often, or -1 where untried."""
+        order = np.lexsort((-self.counts, self.pairs))
+        pairs, first = np.unique(self.pairs[order], return_index=True)
+        likeliest = np.full(self.tries.size, -1)
+        likeliest[pairs] = self.next_states[order[first]]
+        return likeliest.reshape(self.tries.shape)
+
     def matrix(self, *, end_state: bool) -> Any:
         """Sparse probabilities, with a row for each pair; an untried pair's is empty.
 

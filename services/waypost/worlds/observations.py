@@ -20,7 +20,7 @@ Observations: TypeAlias = dict[str, NDArray[Any]]
 MAX_SIDE = 64
 """Larger images are shrunk to this many pixels a side."""
 MAX_PARTS = 64
-MAX_INPUTS = 1 << 18
+MAX_INPUTS = 1 << 16
 """The most numbers in one observation, after shrinking."""
 MAX_MAGNITUDE = 1e15
 """Squares and their sums must fit in a float32."""

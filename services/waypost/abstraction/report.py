@@ -1,0 +1,77 @@
+"""Whether to trust a learned model, judged on steps that it was not fitted on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+from numpy.typing import NDArray
+
+from waypost.abstraction.hmm import Counts, Ints
+from waypost.worlds.transitions import Transitions
+
+MAX_LARGEST_STATE = 0.995
+MAX_UNKNOWN = 0.1
+MIN_FORESEEN = 0.6
+MIN_ACTION_GAIN = 0.005
+
+
+def judge(
+    counts: Counts, held_out: Transitions, states: Ints, unknown: NDArray[np.bool_]
+) -> dict[str, Any]:
+    """The report's figures. `states` and `unknown` have an entry for each of `held_out`'s frames."""
+    before, after, actions = states[held_out.before], states[held_out.after], held_out.actions
+    tried = counts.tries[before, actions] > 0
+    right = counts.likeliest[before, actions] == after
+    edges = scipy.sparse.csr_array(
+        (counts.counts, (counts.pairs // counts.action_count, counts.next_states)),
+        (counts.state_count,) * 2,
+    )
+    right_without_action = edges.argmax(1)[before] == after
+    steps = (before * counts.action_count + actions) * counts.state_count + after
+    _, regions = scipy.sparse.csgraph.connected_components(edges, connection="strong")
+    left = counts.tries.any(1)
+    return {
+        "held_out_steps": len(held_out),
+        "next_state_accuracy": _share(right[tried]),
+        "next_state_accuracy_without_action": _share(right_without_action[tried]),
+        "transitions_foreseen": _share(
+            np.isin(steps, counts.pairs * counts.state_count + counts.next_states)
+        ),
+        "reward_explained": _explained(held_out.rewards, counts.rewards[before, actions], tried),
+        "action_coverage": _share(counts.tries[left] > 0),
+        "unknown_share": _share(unknown[held_out.seen]),
+        "largest_state_share": float(np.bincount(before).max() / len(before)),
+        "connected_share": float(np.bincount(regions[before]).max() / len(before)),
+    }
+
+
+def problems_of(figures: dict[str, Any], keep: str) -> list[str]:
+    problems = []
+    gain = figures["next_state_accuracy"] - figures["next_state_accuracy_without_action"]
+    if (share := figures["largest_state_share"]) > MAX_LARGEST_STATE:
+        problems.append(f"collapsed: one state holds {share:.1%} of held-out observations")
+    elif keep == "control" and gain < MIN_ACTION_GAIN:
+        problems.append("collapsed: knowing the action does not help to predict the next state")
+    if (share := figures["transitions_foreseen"]) < MIN_FORESEEN:
+        problems.append(
+            f"shattered: only {share:.0%} of held-out transitions were seen in training; "
+            "there are too many states for this much data"
+        )
+    if (share := figures["unknown_share"]) > MAX_UNKNOWN:
+        problems.append(f"shattered: {share:.0%} of held-out observations are far from every state")
+    return problems
+
+
+def _share(flags: NDArray[np.bool_]) -> float:
+    return float(flags.mean()) if flags.size else 0.0
+
+
+def _explained(
+    rewards: NDArray[Any], predicted: NDArray[Any], tried: NDArray[np.bool_]
+) -> float | None:
+    """The share of the rewards' variance that the model predicts; None if they never vary."""
+    rewards, predicted = rewards[tried].astype(np.float64), predicted[tried]
+    if not len(rewards) or (rewards == rewards[0]).all():
+        return None
+    return float(1 - np.square(rewards - predicted).mean() / rewards.var(0).mean())

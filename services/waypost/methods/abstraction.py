@@ -1,0 +1,146 @@
+"""`abstraction`: learn discrete states from a simulator's or a log's observations."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from waypost.abstraction.gallery import Gallery
+from waypost.abstraction.hmm import Ints
+from waypost.abstraction.learned import Learned
+from waypost.abstraction.report import judge, problems_of
+from waypost.abstraction.values.settings import ValueSettings
+from waypost.decisions.routes import routes
+from waypost.errors import InvalidInput
+from waypost.mdp import Graph
+from waypost.model.abstract_model import AbstractModel
+from waypost.model.base import Findings, Origin
+from waypost.run import Run
+from waypost.snapshot import Snapshot
+from waypost.worlds.logs import Log
+from waypost.worlds.logs.fields import MAX_ACTIONS
+from waypost.worlds.opening import World
+from waypost.worlds.simulator import Simulator
+
+MIN_TRANSITIONS = 100
+_ROUTE_WORK = 200_000_000  # States × actions × destinations.
+
+
+class Settings(ValueSettings):
+    keep: Literal["auto", "control", "values"] = "auto"
+    """What the states must hold on to: all that actions change, or what the rewards depend on."""
+    updates: int | None = Field(None, ge=10, le=10_000_000)
+    """`keep="control"`: the encoder's gradient steps."""
+
+
+def check(world: World, settings: Settings) -> None:
+    if isinstance(world, Simulator):
+        world.layout  # noqa: B018 (refuses observations that cannot be read)
+        actions = world.action_count
+    elif isinstance(world, Log):
+        actions = world.transitions.action_count
+        if len(world.transitions) < MIN_TRANSITIONS:
+            count = f"{len(world.transitions)} rows; learning needs at least {MIN_TRANSITIONS}"
+            raise InvalidInput("BAD_LOG", f"{world.name} has {count}")
+        if settings.transitions is not None:
+            message = "setting 'transitions' is for simulators; a log is used whole"
+            raise InvalidInput("BAD_SETTING", message)
+    else:
+        message = f"abstraction learns from a simulator or a log, but {world.name} is a map"
+        raise InvalidInput("WRONG_METHOD", message)
+    if not 2 <= actions <= MAX_ACTIONS:
+        message = f"{world.name}: abstraction needs 2 to {MAX_ACTIONS} actions, not {actions}"
+        raise InvalidInput("BAD_ACTIONS", message)
+
+
+def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> AbstractModel:
+    learned, keep = _learn_states(world, settings, origin.seed, run)
+    env_id = world.env_id if isinstance(world, Simulator) else None
+    return model_of(learned, keep, origin, env_id, run)
+
+
+def _learn_states(
+    world: Simulator | Log, settings: Settings, seed: int, run: Run
+) -> tuple[Learned, str]:
+    """The states, and the objective that gave them."""
+    from waypost.abstraction.control.learning import is_checkpoint, learn_control, unsuited
+    from waypost.abstraction.values.learning import learn_values
+
+    saved = run.resume()
+    if settings.keep != "values" and (saved is None or is_checkpoint(saved)):
+        learned = learn_control(world, settings, settings.updates, seed, run)
+        if settings.keep == "control" or not unsuited(learned):
+            return learned, "control"
+        del learned  # Its observations take much memory.
+        saved = None
+    return learn_values(world, settings, seed, _Resuming(run, saved)), "values"
+
+
+def model_of(
+    learned: Learned, keep: str, origin: Origin, env_id: str | None, run: Run
+) -> AbstractModel:
+    """Test the states on the held-out steps, and find the decisions among them."""
+    counts = learned.counts
+    states, unknown = _locate_held_out(learned, run)
+    figures = judge(counts, learned.held_out, states, unknown)
+    problems = problems_of(figures, keep) + learned.figures.get("problems", [])
+    destinations = max(_ROUTE_WORK // counts.tries.size, 100)
+    decisions, route_figures = routes(
+        Graph(counts.likeliest), _Reporting(run), seed=origin.seed, destinations=destinations
+    )
+    report = {
+        "keep": keep,
+        "transitions": int(counts.counts.sum()),
+        **figures,
+        **learned.figures,
+        **route_figures,
+        "problems": problems,
+    }
+    return AbstractModel(
+        Findings(origin, decisions, report, {}),
+        learned.encoder,
+        learned.emissions,
+        counts,
+        Gallery.of(learned.held_out, states),
+        learned.discount,
+        learned.mean_q,
+        env_id,
+    )
+
+
+def _locate_held_out(learned: Learned, run: Run) -> tuple[Ints, NDArray[np.bool_]]:
+    """Each held-out frame's state, and whether it is unknown."""
+    steps = learned.held_out
+    states, unknown = np.zeros(steps.frame_count, np.int64), np.zeros(steps.frame_count, bool)
+    for start in range(0, len(steps.seen), 1024):
+        run.report("testing", start, len(steps.seen))
+        frames = steps.seen[start : start + 1024]
+        z = learned.encoder.encode(steps.take(frames))
+        states[frames], _, distance = learned.emissions.locate(z)
+        unknown[frames] = distance > learned.emissions.radius
+    return states, unknown
+
+
+@dataclass
+class _Reporting(Run):
+    """For a short stage, which leaves the learner's checkpoint alone."""
+
+    run: Run
+
+    def report(self, stage: str, done: float, total: float, **figures: float) -> None:
+        self.run.report(stage, done, total, **figures)
+
+
+@dataclass
+class _Resuming(_Reporting):
+    """For the second learner of `auto`, which must not be handed the first one's checkpoint."""
+
+    saved: Snapshot | None
+
+    def checkpoint(self, snapshot: Any) -> None:
+        self.run.checkpoint(snapshot)
+
+    def resume(self) -> Snapshot | None:
+        return self.saved

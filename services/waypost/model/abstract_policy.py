@@ -1,0 +1,106 @@
+"""Act in closed loop on a model's abstract states."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.hmm import Counts, Emissions, Ints
+from waypost.errors import Refused
+from waypost.model.answers import Observed, Step
+
+
+class UnknownObservation(UserWarning):
+    """A policy acted on an observation that is far from every state that it can act from."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A solved objective."""
+
+    actions: NDArray[np.int32]
+    usable: NDArray[np.bool_]
+    """The states that have an answer. Elsewhere `actions` is 0."""
+    is_goal: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, q_values: NDArray[np.floating], goals: Ints | None = None) -> Self:
+        is_goal = np.zeros(len(q_values), bool)
+        if goals is not None:
+            is_goal[goals] = True
+        usable = (q_values > -np.inf).any(1) | is_goal
+        return cls(q_values.argmax(1).astype(np.int32), usable, is_goal)
+
+    @property
+    def nbytes(self) -> int:
+        return self.actions.nbytes + self.usable.nbytes + self.is_goal.nbytes
+
+
+@dataclass
+class AbstractPolicy:
+    encoder: Encoder
+    emissions: Emissions
+    counts: Counts
+    choices: Choices
+    goal_states: Ints | None
+    strict: bool
+    unknown_count: int = 0
+    """How many unknown observations this policy has been shown."""
+
+    @property
+    def actions(self) -> NDArray[np.int32]:
+        """The action in each state."""
+        return self.choices.actions
+
+    def act(self, observation: Observed) -> int:
+        step = self.step(observation)
+        if step.unknown:
+            # One wording, so that Python shows it once and does not remember each distance.
+            message = "an observation is far from every known state; acting from the nearest"
+            warnings.warn(message, UnknownObservation, stacklevel=2)
+        return step.action
+
+    def step(self, observation: Observed, *, route: bool = False) -> Step:
+        z = self.encoder.encode(self.encoder.layout.one(observation))
+        closeness = self.emissions.closeness(z)[0]
+        state, distance = self._nearest(z, closeness)
+        unknown = not distance <= self.emissions.radius
+        if not self.choices.usable[state]:
+            if self.goal_states is not None and not unknown and self._is_explored(state):
+                raise Refused("NO_PATH", f"no route is known from state {state} to the goal")
+            closeness[~self.choices.usable[self.emissions.states]] = -np.inf
+            (state, distance), unknown = self._nearest(z, closeness), True
+        self.unknown_count += unknown
+        if unknown and self.strict:
+            message = (
+                f"the observation is {distance:.3g} from the nearest state with a known action; "
+                f"known ones lie within {self.emissions.radius:.3g}"
+            )
+            raise Refused("UNKNOWN_OBSERVATION", message)
+        states = self._route(state) if route else []
+        return Step(int(self.actions[state]), state, states, unknown, distance)
+
+    def _nearest(self, z: NDArray[np.float32], closeness: NDArray[np.float32]) -> tuple[int, float]:
+        centre = closeness.argmax()
+        offset = z[0] - self.emissions.centres[centre]
+        return int(self.emissions.states[centre]), float(offset @ offset) ** 0.5
+
+    def _is_explored(self, state: int) -> bool:
+        """If not, a missing route says more about the data than about the world."""
+        return bool(self.counts.tries[state].all())
+
+    def _route(self, state: int) -> list[int]:
+        """Follow the likeliest step that leads somewhere new, until the goal or a loop."""
+        counts, route = self.counts, {state: None}
+        while self.choices.usable[state] and not self.choices.is_goal[state]:
+            pair = state * counts.action_count + int(self.actions[state])
+            entries = slice(*np.searchsorted(counts.pairs, [pair, pair + 1]))
+            outcomes = counts.next_states[entries][np.argsort(-counts.counts[entries])].tolist()
+            fresh = [s for s in outcomes if s not in route and self.choices.usable[s]]
+            if not fresh:
+                break
+            route[state := fresh[0]] = None
+        return list(route)
