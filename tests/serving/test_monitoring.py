@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import urllib.error
 from contextlib import suppress
@@ -14,6 +13,7 @@ import yaml
 
 from benchmarks.stacks import http_get, wait_for
 from waypost.server.settings import SERVICES
+from waypost.stack.running import free_ports
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ALERTS = yaml.safe_load((DEPLOY / "prometheus" / "alerts.yml").read_text())["groups"][0]["rules"]
@@ -29,8 +29,7 @@ def query(stack, tmp_path):
         entry["targets"] = [f"127.0.0.1:{stack.settings.metrics_port(entry['labels']['service'])}"]
     job = {name: job[name] for name in ("job_name", "static_configs")} | {"scrape_interval": "1s"}
     (tmp_path / "prometheus.yml").write_text(yaml.safe_dump({"scrape_configs": [job]}))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = f"127.0.0.1:{free_ports(1)[0]}"
 
     def ask(expression):
         with suppress(urllib.error.URLError):
@@ -49,7 +48,7 @@ def test_every_dashboard_query_returns_data(client, query, models, mazes, refuse
     empty = {target["expr"] for panel in panels for target in panel["targets"]}
     empty |= {name for rule in ALERTS for name in re.findall(r"waypost_\w+", rule["expr"])}
     client.import_model("watched", models[0].to_bytes())
-    job = client.train(mazes[0], "watched", "options", episodes=10**8, stop_when_saturated=False)
+    job = client.train(mazes[0], "watched", "options", options=512, horizon=32)
 
     def all_have_data():
         client.scores("watched", [(1, 1)]), client.plan("watched", (1, 1), (5, 5))

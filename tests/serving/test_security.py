@@ -1,7 +1,6 @@
 """TLS, tokens, secrets and limits on load."""
 
 import asyncio
-import socket
 import ssl
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from waypost.errors import LimitExceeded
 from waypost.server.limits import Pool
 from waypost.server.settings import read_settings
 from waypost.server.status import to_status
+from waypost.stack.running import free_ports
 from waypost.store import Store
 from waypost_client import Client
 
@@ -47,8 +47,7 @@ def guards(secrets):
 @pytest.fixture(scope="module")
 def secured(secrets, guards):
     """A stack with TLS and tokens, on a Redis with TLS and a password."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    (port,) = free_ports(1)
     options = f"--port 0 --bind 127.0.0.1 --tls-port {port} --tls-auth-clients no"
     options += f" --tls-cert-file cert.pem --tls-key-file key.pem --requirepass {PASSWORD}"
     url = f"rediss://:{PASSWORD}@localhost:{port}/1?ssl_ca_certs={secrets / 'ca.pem'}"

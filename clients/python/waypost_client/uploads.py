@@ -55,8 +55,9 @@ def _image_of(path: Path) -> list[Path]:
         return []
     try:
         with path.open("rb") as file:
-            text = file.read(_MAX_YAML_BYTES).replace(b"\t", b" ")  # ROS's parser allows tabs.
-        image = yaml.load(text, yaml.BaseLoader)["image"]
+            text = file.read(_MAX_YAML_BYTES).decode("utf-8-sig", "replace")
+        # The server takes tabs and no-break spaces for spaces too.
+        image = yaml.load(text.replace("\t", " ").replace("\xa0", " "), yaml.BaseLoader)["image"]
         places = (path.parent / image, path.parent / PureWindowsPath(image).name)
         return [p for p in places if p.suffix.lower() in _IMAGE_SUFFIXES and p.is_file()][:1]
     except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError):

@@ -74,12 +74,17 @@ def running(
 def private_env() -> dict[str, str]:
     """This process's environment, set for a stack on free ports that shares nothing with others."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(PREFIX)}
-    with ExitStack() as sockets:
-        for service in SERVICES:
-            for kind in ("PORT", "METRICS_PORT"):
-                probe = sockets.enter_context(socket.create_server(("127.0.0.1", 0)))
-                env[f"{PREFIX}{service.upper()}_{kind}"] = str(probe.getsockname()[1])
-    return env
+    names = [f"{PREFIX}{s.upper()}_{kind}" for s in SERVICES for kind in ("PORT", "METRICS_PORT")]
+    return env | dict(zip(names, map(str, free_ports(len(names))), strict=True))
+
+
+def free_ports(count: int) -> list[int]:
+    """Loopback ports that nothing is using now."""
+    with ExitStack() as probes:
+        sockets = [
+            probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [probe.getsockname()[1] for probe in sockets]
 
 
 def _check_ports(settings: Settings) -> None:

@@ -1,0 +1,77 @@
+"""MLServer at its best setting, for benchmarks.serving. It runs in an environment of its own.
+
+python -m benchmarks.mlserver_peer FOLDER PORT HTTP_PORT
+
+It serves FOLDER/table.waypost as a plain table and FOLDER/images.waypost as it is, and writes a
+request for each, from FOLDER/NAME.npy, to FOLDER/NAME.request.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import uvloop
+from mlserver import MLModel, MLServer, ModelSettings, Settings
+from mlserver.codecs import NumpyCodec
+from mlserver.grpc.converters import ModelInferRequestConverter
+from mlserver.types import InferenceRequest, InferenceResponse
+
+import waypost
+
+
+class Peer(MLModel):
+    async def predict(self, payload):
+        answer = self.answer(NumpyCodec.decode_input(payload.inputs[0]))
+        return InferenceResponse(
+            model_name=self.name, outputs=[NumpyCodec.encode_output("y", answer)]
+        )
+
+    async def predict_stream(self, payloads):
+        async for payload in payloads:
+            yield await self.predict(payload)
+
+
+class Table(Peer):
+    async def load(self):
+        model = waypost.load(Path(sys.argv[1]) / "table.waypost")
+        x, y = model.positions(np.arange(model.state_count)).T
+        self.table = np.zeros((x.max() + 1, y.max() + 1), np.float32)
+        self.table[x, y] = model.decisions.score
+        return True
+
+    def answer(self, cells):
+        return self.table[cells[:, 0], cells[:, 1]]
+
+
+class Images(Peer):
+    async def load(self):
+        self.answer = waypost.load(Path(sys.argv[1]) / "images.waypost").abstract_states
+        return True
+
+
+def main(folder, port, http_port):
+    models = {"table": Table, "images": Images}
+    for name in models:
+        inputs = [NumpyCodec.encode_input("x", np.load(folder / f"{name}.npy"))]
+        request = ModelInferRequestConverter.from_types(
+            InferenceRequest(inputs=inputs), model_name=name, use_raw=name == "images"
+        )
+        (folder / f"{name}.request").write_bytes(request.SerializeToString())
+    settings = Settings(
+        host="127.0.0.1",
+        grpc_port=port,
+        http_port=http_port,
+        parallel_workers=0,
+        debug=False,
+        metrics_endpoint=None,
+    )
+    served = [ModelSettings(name=name, implementation=kind) for name, kind in models.items()]
+
+    async def serve():
+        await MLServer(settings).start(served)
+
+    uvloop.run(serve())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))

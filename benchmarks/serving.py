@@ -1,0 +1,136 @@
+"""Requests per CPU-second of the server, beside MLServer. Ours runs as shipped, with metrics on.
+
+make .venv-mlserver && python -m benchmarks.serving
+"""
+
+import asyncio
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import grpc
+import numpy as np
+import psutil
+import uvloop
+
+import waypost
+from benchmarks.common import print_table
+from benchmarks.generated import rooms
+from benchmarks.stacks import private_stack, write_map
+from waypost.stack.running import free_ports
+from waypost.worlds.simulator import Simulator
+from waypost_client.tensors import to_inputs
+from waypost_v1.inference_pb2 import ScoreRequest
+
+ROOT = Path(__file__).parents[1]
+SECONDS, ROUNDS = 1.0, 3
+OURS, THEIRS = "/waypost.v1.InferenceService/", "/inference.GRPCInferenceService/"
+IMAGE_WORLD = "Waypost/ShapesWorld-v0"
+
+
+def write_models(folder):
+    """Each model's file, and one input for it."""
+    table = waypost.train(write_map(folder / "rooms.txt", rooms(8)), destinations=16)
+    images = waypost.train(IMAGE_WORLD, keep="control", transitions=20_000, steps=1000)
+    observation, _ = Simulator.from_id(IMAGE_WORLD).make().reset(seed=0)
+    inputs = {"table": np.array([[3, 4]]), "images": observation[None]}
+    for name, model in {"table": table, "images": images}.items():
+        model.save(folder / f"{name}.waypost")
+        np.save(folder / f"{name}.npy", inputs[name])
+    return inputs
+
+
+@contextmanager
+def mlserver(folder):
+    port, http_port = free_ports(2)
+    python = ROOT / ".venv-mlserver" / "bin" / "python"
+    command = [python, "-m", "benchmarks.mlserver_peer", folder, str(port), str(http_port)]
+    env = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": (folder / "mlserver.log").open("w")}
+    with subprocess.Popen(command, cwd=folder, env=env, **quiet) as process:
+        try:
+            with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+                grpc.channel_ready_future(channel).result(120)
+            time.sleep(5)  # It listens before its models have loaded.
+            yield process, f"127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+async def load(address, method, request, callers):
+    """Closed-loop callers that send ready-made bytes. Gives each request's seconds."""
+    latencies = []
+
+    async def caller(channel, until):
+        stream = channel.stream_stream(method)() if "Stream" in method else None
+        call = channel.unary_unary(method)
+        while (start := time.perf_counter()) < until:
+            if stream:
+                await stream.write(request)
+                assert await stream.read()
+            else:
+                await call(request)
+            latencies.append(time.perf_counter() - start)
+
+    async with grpc.aio.insecure_channel(address) as channel:
+        until = time.perf_counter() + SECONDS
+        await asyncio.gather(*(caller(channel, until) for _ in range(callers)))
+    return latencies
+
+
+def measure(process, *arguments):
+    """Requests per CPU-second of `process`, and the median milliseconds."""
+    server = psutil.Process(process.pid)
+    before = sum(server.cpu_times()[:2])
+    latencies = uvloop.run(load(*arguments))
+    return len(latencies) / (sum(server.cpu_times()[:2]) - before), 1e3 * np.median(latencies)
+
+
+def pin(process, core):
+    for thread in psutil.Process(process.pid).threads():
+        os.sched_setaffinity(thread.id, {core})
+
+
+def rows(folder, inputs, ours, theirs):
+    cases = [
+        ("scores, unary", "table", "Score", "ModelInfer"),
+        ("scores, streamed; the peer unary", "table", "StreamScores", "ModelInfer"),
+        ("scores, both streamed", "table", "StreamScores", "ModelStreamInfer"),
+        ("states from images, unary", "images", "Locate", "ModelInfer"),
+    ]
+    for title, name, our_method, their_method in cases:
+        # These three requests have the same fields.
+        request = ScoreRequest(
+            model=f"{name}@1", inputs=to_inputs(inputs[name])
+        ).SerializeToString()
+        sides = [
+            (*ours, OURS + our_method, request),
+            (*theirs, THEIRS + their_method, (folder / f"{name}.request").read_bytes()),
+        ]
+        for callers in (1, 32):
+            runs = [[measure(*side, callers) for side in sides] for _ in range(ROUNDS)]
+            (we, our_ms), (they, their_ms) = np.median(runs, axis=0)
+            figures = f"{we:,.0f}", f"{they:,.0f}", f"{we / they:.1f}×"
+            yield title, callers, *figures, f"{our_ms:.2f} / {their_ms:.2f}"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        inputs = write_models(folder)
+        with private_stack(folder, workers=0) as (stack, client), mlserver(folder) as theirs:
+            for model, batch in inputs.items():
+                client.import_model(model, (folder / f"{model}.waypost").read_bytes())
+                client.locate(f"{model}@1", batch)
+            ours = stack.children["inference"].process, stack.addresses()["inference"]
+            first, *_, last = sorted(os.sched_getaffinity(0))
+            pin(ours[0], first), pin(theirs[0], first), pin(psutil.Process(), last)
+            header = ["work", "callers", "Waypost", "MLServer", "ratio", "median ms"]
+            print_table(header, rows(folder, inputs, ours, theirs))
+
+
+if __name__ == "__main__":
+    main()
