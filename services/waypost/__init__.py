@@ -11,11 +11,18 @@ from waypost.errors import WaypostError
 if TYPE_CHECKING:
     from waypost.mdp import Mdp
     from waypost.methods import train
+    from waypost.methods.transfer import learn_goal
     from waypost.model import Model, load
 
-__all__ = ["Mdp", "Model", "WaypostError", "load", "train"]
+__all__ = ["Mdp", "Model", "WaypostError", "learn_goal", "load", "train"]
 
-_HOMES = {"Mdp": "mdp", "Model": "model", "load": "model", "train": "methods"}
+_HOMES = {
+    "Mdp": "mdp",
+    "Model": "model",
+    "learn_goal": "methods.transfer",
+    "load": "model",
+    "train": "methods",
+}
 
 
 def __getattr__(name: str) -> Any:
