@@ -31,7 +31,7 @@ def scipy_matrix(graph, blocked):
     return sparse.csr_array(np.where(np.isinf(dense), 0, dense))
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(100))
 def test_costs_match_scipy_and_both_searches_give_one_route(seed):
     graph, random = random_graph(seed), np.random.default_rng(seed)
     count, costs = graph.state_count, graph.move_costs()
@@ -41,13 +41,17 @@ def test_costs_match_scipy_and_both_searches_give_one_route(seed):
         labels = graph.cost_to_go(goals, blocked if share else None)
         expected = dijkstra(scipy_matrix(graph, blocked).T, indices=goals, min_only=True)
         np.testing.assert_array_equal(labels, np.where(blocked, np.inf, expected))
+        to_first = graph.cost_to_go(goals[0], blocked)
         for start in random.integers(count, size=25):
             route = graph.follow(labels, start)
-            searched = graph.search(start, goals, blocked if share else None)
+            searched = graph.search(start, goals[0], blocked if share else None)
+            np.testing.assert_equal(
+                searched and vars(searched),
+                (first := graph.follow(to_first, start)) and vars(first),
+            )
             if np.isinf(labels[start]):
-                assert route is None and searched is None
+                assert route is None
                 continue
-            np.testing.assert_equal(vars(searched), vars(route))
             steps = route.states[:-1], route.actions
             assert route.states[0] == start and route.states[-1] in goals
             np.testing.assert_array_equal(graph.successors[steps], route.states[1:])
@@ -93,7 +97,7 @@ def test_a_bad_graph_is_refused(arguments):
     assert caught.value.reason == "BAD_GRAPH"
 
 
-@pytest.mark.parametrize("request_", [(2, 0), (-1, 0), (0, 2), (0, []), (0, 0.5), (0, 1, [True])])
+@pytest.mark.parametrize("request_", [(2, 0), (-1, 0), (0, 2), (0, 0.5), (0, 1, [True])])
 def test_a_bad_state_is_refused(request_):
     with pytest.raises(WaypostError) as caught:
         Graph([[1], [0]], opposite=[0]).search(*request_)

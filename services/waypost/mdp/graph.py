@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -87,21 +88,21 @@ class Graph:
 
     def follow(self, cost_to_go: NDArray[np.float64], start: int) -> Route | None:
         """The best route from `start` down a `cost_to_go`, or None if there is none."""
+        cost_to_go = np.ascontiguousarray(cost_to_go, np.float64)
         if cost_to_go.shape != (self.state_count,):
             raise InvalidInput("BAD_STATE", "cost_to_go must have one entry a state")
         return self._trace(cost_to_go, self._state(start), search.NO_LANDMARKS)
 
-    def search(
-        self, start: int, goals: ArrayLike, blocked: ArrayLike | None = None
-    ) -> Route | None:
-        """The route that `follow` would give, found without solving every state."""
-        if self.opposite is None:
-            return self.follow(self.cost_to_go(goals, blocked), start)
-        start, labels = self._state(start), self._labels(blocked)
-        ends = checked_states(goals, self.state_count)
-        ends = ends[self.regions[ends] == self.regions[start]]
-        search.settle_towards(self.successors, self.costs, self._landmarks, ends, start, labels)
-        return self._trace(labels, start, self._landmarks)
+    def search(self, start: int, goal: int, blocked: ArrayLike | None = None) -> Route | None:
+        """The route that `follow` would give; on a reversible graph, without solving every state."""
+        start, goal, labels = self._state(start), self._state(goal), self._labels(blocked)
+        if self.regions[start] != self.regions[goal] or min(labels[start], labels[goal]) < 0:
+            return None
+        if self.opposite is not None:
+            guide = self._landmarks
+            if search.settle_towards(self.successors, self.costs, guide, goal, start, labels):
+                return self._trace(labels, start, guide)
+        return self.follow(self.cost_to_go(goal, blocked), start)
 
     def _trace(
         self, labels: NDArray[np.float64], start: int, landmarks: NDArray[np.float64]
@@ -110,7 +111,7 @@ class Graph:
         return Route(states, actions, float(labels[start])) if len(states) else None
 
     def _state(self, state: int) -> int:
-        if not 0 <= state < self.state_count:
+        if not (isinstance(state, Integral) and 0 <= state < self.state_count):
             raise InvalidInput("BAD_STATE", f"states run from 0 to {self.state_count - 1}")
         return int(state)
 

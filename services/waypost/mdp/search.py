@@ -18,7 +18,7 @@ Ints = NDArray[np.int32]
 
 LANDMARKS = 8  # One cache line a state.
 NO_LANDMARKS = np.empty((0, LANDMARKS))
-_BUCKETS_A_UNIT = 16  # For A*, whose buckets are not final and so must be narrow.
+_MOST_BUCKETS = 1 << 14
 
 
 class Costs(NamedTuple):
@@ -183,53 +183,57 @@ def _at_least(landmarks: Floats, state: int, other: int) -> float:
 
 @compiled
 def settle_towards(
-    successors: Ints, costs: Costs, landmarks: Floats, goals: Ints, start: int, labels: Floats
-) -> None:
+    successors: Ints, costs: Costs, landmarks: Floats, goal: int, start: int, labels: Floats
+) -> bool:
     """A* on a reversible graph: label `start`, and every state that might lead to a better route.
 
-    A state's estimate is its label plus the landmarks' bound on reaching it from `start`.
+    A state's estimate is its label plus the landmarks' bound on reaching it from `start`. Buckets
+    are not final here, so they are narrow, and first in, first out; but a move that leaves the
+    estimate as it was goes first. Returns False on giving up, once `settle` would be quicker.
     """
-    scale = _BUCKETS_A_UNIT / costs.unit
-    bucket, last_bucket = 1 << 62, 0
-    for goal in goals:
-        target = int(_at_least(landmarks, goal, start) * scale)
-        bucket, last_bucket = min(bucket, target), max(last_bucket, target)
-    heads = _empty_ring(2 * costs.dearest * scale + max(last_bucket - bucket, 0))
-    ring = len(heads) - 1
-    pool = np.empty((successors.size + len(goals), 2), np.int32)  # (state, next entry)
+    scale, actions = (16 if len(costs.uniform) else 256) / costs.unit, successors.shape[1]
+    while costs.dearest * scale > _MOST_BUCKETS:
+        scale /= 2
+    heads = _empty_ring(2 * costs.dearest * scale)
+    tails, ring = np.empty(len(heads), np.int32), len(heads) - 1
+    pool = np.empty((len(labels) // 2 + 100, 2), np.int32)  # (state, next entry)
     queued_at = np.empty(len(pool))
-    used = 0
-    for goal in goals:
-        if labels[goal] > 0:
-            labels[goal] = queued_at[used] = 0
-            target = int(_at_least(landmarks, goal, start) * scale)
-            pool[used, 0], pool[used, 1], heads[target & ring] = goal, heads[target & ring], used
-            used += 1
+    bucket = last_bucket = int(_at_least(landmarks, goal, start) * scale)
+    labels[goal] = queued_at[0] = 0
+    pool[0, 0], pool[0, 1], heads[bucket & ring], used = goal, -1, 0, 1
     while bucket <= last_bucket and bucket < labels[start] * scale:
         entry = heads[bucket & ring]
         if entry < 0:
             bucket += 1
             continue
         state, label, heads[bucket & ring] = pool[entry, 0], queued_at[entry], pool[entry, 1]
-        if label > labels[state] or label + _at_least(landmarks, state, start) >= labels[start]:
+        estimate = label + _at_least(landmarks, state, start)
+        if label > labels[state] or estimate >= labels[start]:
             continue
-        if used + successors.shape[1] > len(pool):  # So much rework that Dijkstra is quicker.
-            for other in range(len(labels)):
-                labels[other] = np.inf if labels[other] >= 0 else -np.inf
-            settle(successors, None, costs, goals, labels)
-            return
-        for action in range(successors.shape[1]):
+        if used + actions > len(pool):
+            return False
+        for action in range(actions):
             source = successors[state, action]
             if source < 0:
                 continue
             offer = label + move_cost(costs, state, action, source)
-            if offer < labels[source]:
-                labels[source] = queued_at[used] = offer
-                target = max(bucket, int((offer + _at_least(landmarks, source, start)) * scale))
-                pool[used, 0], pool[used, 1] = source, heads[target & ring]
-                heads[target & ring] = used
-                used += 1
-                last_bucket = max(last_bucket, target)
+            if offer >= labels[source]:
+                continue
+            labels[source] = queued_at[used] = offer
+            onward = offer + _at_least(landmarks, source, start)
+            target = max(bucket, int(onward * scale))
+            slot, last_bucket = target & ring, max(last_bucket, target)
+            pool[used, 0], pool[used, 1] = source, -1
+            if heads[slot] < 0:
+                heads[slot] = tails[slot] = used
+            elif onward == estimate:
+                pool[used, 1], heads[slot] = heads[slot], used
+            else:
+                pool[tails[slot], 1] = used
+                tails[slot] = used
+            used += 1
+            prefetch(successors, source * actions)
+    return True
 
 
 @compiled
