@@ -56,7 +56,7 @@ def from_bytes(data: bytes) -> Model:
         findings = Findings(header.origin, decisions, header.report, unnest("extras", arrays))
         kind: type[Model] = pkgutil.resolve_name(_KINDS[header.kind])
         return kind.from_body(findings, Snapshot(header.body, unnest("body", arrays)))
-    except (LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise Damaged("DAMAGED_MODEL", f"the model's parts do not fit together: {cause}") from error
 

@@ -1,6 +1,7 @@
 """Find the model that a request names, loading it if need be."""
 
 import asyncio
+import copy
 from collections import OrderedDict
 from collections.abc import Coroutine
 from time import monotonic
@@ -10,7 +11,7 @@ import structlog
 from cachetools import LRUCache, TTLCache
 
 from waypost.cache import ByteCache
-from waypost.errors import Damaged, LimitExceeded, NotFound, Refused, Unavailable, WaypostError
+from waypost.errors import Damaged, LimitExceeded, NotFound, Unavailable, WaypostError
 from waypost.model import Model, from_bytes
 from waypost.server import metrics
 from waypost.server.limits import Pool
@@ -25,7 +26,7 @@ log = structlog.get_logger()
 T = TypeVar("T")
 
 _REMEMBERED = 4096
-_RETRY_DAMAGED_SECONDS = 60
+_RETRY_UNUSABLE_SECONDS = 60
 
 
 class Served(NamedTuple):
@@ -49,15 +50,13 @@ class ServedModels:
         self._reads: LRUCache[str, tuple[float, asyncio.Task[Entry]]] = LRUCache(_REMEMBERED)
         self._last_known: LRUCache[str, Entry] = LRUCache(_REMEMBERED)
         self._loads: dict[str, asyncio.Task[Served]] = {}
-        self._unusable: TTLCache[str, tuple[type[WaypostError], tuple[str, ...]]] = TTLCache(
-            _REMEMBERED, _RETRY_DAMAGED_SECONDS
-        )
+        self._unusable: TTLCache[str, WaypostError] = TTLCache(_REMEMBERED, _RETRY_UNUSABLE_SECONDS)
         self._labelled: OrderedDict[str, None] = OrderedDict()
 
     async def get(self, reference: str) -> Served:
         """The model for `name`, `name@3` or `name@alias`.
 
-        If an alias's version cannot be used, the one that it pointed at before answers. While
+        If an alias's version is damaged, the one that it pointed at before answers. While
         Redis is away, loaded versions answer, by the aliases as they were last seen.
         """
         fresh_until, key = self._answers.get(reference, (0.0, ""))
@@ -101,26 +100,32 @@ class ServedModels:
             key = version.blob.id
             if served := self.cache.hit(key):
                 return served, key
-            if key in self._unusable:
-                kind, arguments = self._unusable[key]
-                failures.append(kind(*arguments))
-            elif not any(isinstance(failure, Unavailable) for failure in failures):
-                if key not in self._loads:
-                    self._loads[key] = _shared(self._load(name, version))
+            if not any(isinstance(failure, Unavailable) for failure in failures):
                 try:
-                    return await asyncio.shield(self._loads[key]), key
-                except (Damaged, Refused, Unavailable) as error:
+                    return await self._loaded(name, version), key
+                except (Damaged, Unavailable) as error:
                     failures.append(error)
         raise failures[0]
+
+    async def _loaded(self, name: str, version: Version) -> Served:
+        key = version.blob.id
+        if failure := self._unusable.get(key):
+            raise copy.copy(failure)  # Raising one object again and again would grow its traceback.
+        if key not in self._loads:
+            self._loads[key] = _shared(self._load(name, version))
+        return await asyncio.shield(self._loads[key])
 
     async def _load(self, name: str, version: Version) -> Served:
         key = version.blob.id
         try:
             served = await self._loader(self.cache.get, key, lambda: self._read(version))
-        except (Damaged, Refused) as error:
-            self._unusable[key] = type(error), error.args
-            metrics.DAMAGED_MODELS.inc()
-            log.error("cannot use a model", model=name, version=version.number, cause=str(error))
+        except WaypostError as error:
+            if not isinstance(error, Unavailable) and error.reason != "OVERLOADED":
+                self._unusable[key] = copy.copy(error)
+                metrics.DAMAGED_MODELS.inc(isinstance(error, Damaged))
+                log.error(
+                    "cannot use a model", model=name, version=version.number, cause=str(error)
+                )
             raise
         finally:
             del self._loads[key]

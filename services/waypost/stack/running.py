@@ -20,6 +20,7 @@ from waypost.store import Store
 from waypost.store.queue import worker_name
 from waypost_client.endpoints import address, reachable
 
+_PORT_SECONDS = 3
 _START_SECONDS = 300
 
 
@@ -53,7 +54,9 @@ def running(
     """Gives the stack once all of it serves. It runs a Redis in `data` unless `env` names one."""
     with ExitStack() as cleanup:
         settings, children = read_settings(env), []
-        _check_ports(settings)
+        for service in SERVICES:
+            for port in (settings.port(service), settings.metrics_port(service)):
+                _await_port(settings.host, port, service)
         if env.get(f"{PREFIX}REDIS_URL"):
             Store(settings.redis_url.get_secret_value()).database.ping()
         else:
@@ -87,20 +90,19 @@ def free_ports(count: int) -> list[int]:
         return [probe.getsockname()[1] for probe in sockets]
 
 
-def _check_ports(settings: Settings) -> None:
-    """Otherwise another stack on these ports would answer for this one."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    with ExitStack() as sockets:
-        for service in SERVICES:
-            for port in (settings.port(service), settings.metrics_port(service)):
-                try:
-                    sockets.enter_context(
-                        socket.create_server((settings.host, port), family=family)
-                    )
-                except OSError as error:
-                    where, cause = address(settings.host, port), os.strerror(error.errno or 0)
-                    message = f"the {service} service cannot listen on {where}: {cause}"
-                    raise Refused("CANNOT_LISTEN", message) from None
+def _await_port(host: str, port: int, service: str) -> None:
+    """Wait for a stack that is still stopping. One that stays would answer in this one's place."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    give_up = time.monotonic() + _PORT_SECONDS
+    while True:
+        try:
+            return socket.create_server((host, port), family=family).close()
+        except OSError as error:
+            if time.monotonic() > give_up:
+                cause = os.strerror(error.errno or 0)
+                message = f"the {service} service cannot listen on {address(host, port)}: {cause}"
+                raise Refused("CANNOT_LISTEN", message) from None
+        time.sleep(0.1)
 
 
 def _await_start(stack: Stack, data: Path) -> None:

@@ -70,8 +70,7 @@ class Attempt(Run):
             _patiently(lambda: self._store.jobs.fail(*self._held, reason, message))
 
     def report(self, stage: str, done: float, total: float, **figures: float) -> None:
-        changed = stage != self._progress.stage
-        if changed or done >= total or monotonic() >= self._report_at:
+        if stage != self._progress.stage or monotonic() >= self._report_at:
             self._progress = Progress(stage=stage, done=done, total=total, figures=figures)
             try:
                 self._store.jobs.report(*self._held, self._progress)
