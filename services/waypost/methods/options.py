@@ -1,5 +1,6 @@
 """`options`: decision states by intrinsic control, on a map or in a simulator."""
 
+import math
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -38,6 +39,7 @@ MAX_OPTION_STEPS = 32_768
 MAX_EPISODE_VALUES = 1 << 17
 """The numbers in one stepped episode's observations."""
 MAX_ACTIONS = 1_024
+MAX_STEPPED_OPTIONS = 128
 
 _MOST_ENVIRONMENTS = 256
 
@@ -49,8 +51,8 @@ class Settings(FloorSettings):
     """The steps in an episode."""
     beta: float = Field(0.05, ge=0, le=1_000)
     """What a nat through the bottleneck costs, in nats of empowerment."""
-    entropy: float = Field(0.015, ge=0, le=1_000)
-    """The weight of A2C's entropy bonus."""
+    entropy: float | None = Field(None, ge=0, le=1_000)
+    """The weight of A2C's entropy bonus. By default 0.035 / √(log₂ options)."""
     spawn: Literal["uniform"] | tuple[float, float] | None = None
     """Where episodes start. By default the world's own spawns, or anywhere if it has none."""
     recipe: Literal["waypost", "paper"] = "waypost"
@@ -62,7 +64,9 @@ class Settings(FloorSettings):
 
     def as_recipe(self) -> Recipe:
         additions = self.recipe == "waypost"
-        return Recipe(self.options, self.horizon, self.beta, self.entropy, additions, self.episodes)
+        # The more options share the floor, the less room each has to wander.
+        entropy = 0.035 / math.log2(self.options) ** 0.5 if self.entropy is None else self.entropy
+        return Recipe(self.options, self.horizon, self.beta, entropy, additions, self.episodes)
 
 
 def check(world: World, settings: Settings) -> None:
@@ -70,7 +74,7 @@ def check(world: World, settings: Settings) -> None:
         raise InvalidInput("BAD_SETTING", f"options × horizon must be at most {MAX_OPTION_STEPS:,}")
     if isinstance(world, GridMap):
         floor = settings.floor(world)
-        reach_on_map(floor, _map_spawns(floor, settings), settings.horizon)
+        reach_on_map(floor, _map_spawns(floor, settings), settings.as_recipe())
     elif isinstance(world, Simulator):
         settings.refuse_without_map()
         if not world.is_minigrid:
@@ -134,9 +138,9 @@ def _map_spawns(floor: Floor, settings: Settings) -> Indices:
 
 
 def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run) -> TableModel:
-    table = listing.table
-    arena, names = minigrid_arena(listing, _table_spawns(table, settings), settings.horizon)
-    measured = _discover(arena, settings.as_recipe(), settings.device, origin.seed, run)
+    table, recipe = listing.table, settings.as_recipe()
+    arena, names = minigrid_arena(listing, _table_spawns(table, settings), recipe)
+    measured = _discover(arena, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, len(table.states))
     report = table.describe() | _coverage(score, table.places) | measured.report
     findings = Findings(origin, by_cell(table, score, traffic), report, measured.extras(names))
@@ -159,6 +163,9 @@ def _check_steppable(simulator: Simulator, settings: Settings) -> None:
     if settings.spawn is not None:
         message = f"setting 'spawn' needs listed states; {simulator.name} chooses its own start"
         raise InvalidInput("BAD_SETTING", message)
+    if settings.options > MAX_STEPPED_OPTIONS:
+        most = f"at most {MAX_STEPPED_OPTIONS} in a world that must be stepped"
+        raise InvalidInput("BAD_SETTING", f"setting 'options' must be {most}")
     parts = simulator.layout.parts
     values = sum(part.categories or np.prod(part.kept_shape, dtype=int) for part in parts)
     if values * (settings.horizon + 1) > MAX_EPISODE_VALUES or simulator.action_count > MAX_ACTIONS:

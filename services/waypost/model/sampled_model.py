@@ -1,4 +1,4 @@
-"""`SampledModel`: options learned by stepping a simulator, whose states are those that were seen."""
+"""`SampledModel`: options learned by stepping a simulator. Its states are those seen."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -109,7 +109,7 @@ class SampledModel(Model):
 
     @cached_property
     def _radius(self) -> float:
-        """0 where observations are whole numbers. Else the gap within which 99% have a neighbour."""
+        """0 for whole numbers, else the gap within which 99% of states have a neighbour."""
         states = self.samples.states
         if len(states) < 2 or states.dtype.kind != "f" or (states % 1 == 0).all():
             return 0.0

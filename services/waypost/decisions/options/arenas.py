@@ -11,7 +11,10 @@ from waypost.errors import LimitExceeded
 Indices: TypeAlias = NDArray[np.int64]
 
 MAX_PICTURE_VALUES = 1 << 26
-"""The most numbers in the pictures of all states within reach. The encoder reads them each update."""
+"""The numbers in the pictures of all states within reach, which every update encodes."""
+
+MAX_STATE_OPTIONS = 1 << 21
+"""States within reach, times options."""
 
 _STAY = 4
 _NOTHING, _STOOD, _MOVED = 0, 1, 2  # What is remembered. A move is `_MOVED` + its number.
@@ -27,8 +30,8 @@ class Arena(ABC):
     """How many things the agent can remember of its last move."""
 
     @abstractmethod
-    def pictures(self, first: int = 0) -> NDArray[np.float32]:
-        """The states from `first` on, as [state, row, column, channel]."""
+    def pictures(self, states: Indices | None = None) -> NDArray[np.float32]:
+        """Some states, or all so far, as [state, row, column, channel]."""
 
     @abstractmethod
     def __len__(self) -> int:
@@ -65,8 +68,8 @@ class TableArena(Arena):
         self.one_start = len(spawns) == 1
         self._pictures = np.ascontiguousarray(pictures, np.float32)
 
-    def pictures(self, first: int = 0) -> NDArray[np.float32]:
-        return self._pictures[first:]
+    def pictures(self, states: Indices | None = None) -> NDArray[np.float32]:
+        return self._pictures if states is None else self._pictures[states]
 
     def __len__(self) -> int:
         return len(self.successors)
@@ -106,7 +109,7 @@ class PassageArena(TableArena):
         blocked = self.successors[:, None, :_STAY] == np.arange(len(self))[:, None, None]
         logits[..., :_STAY] = -30 * blocked
         for move in range(_STAY):
-            logits[:, _MOVED + move, move ^ 2] -= 9
+            logits[:, _MOVED + move, move ^ 2] -= 15
         logits[..., _STAY] = -1.5
         logits[:, _STOOD, _STAY] = 9
         logits[~self.passages] = 0
@@ -132,9 +135,10 @@ def renumbered(states: NDArray[Any], kept: Indices) -> Indices:
     return np.where(kept[positions] == states, positions, -1)
 
 
-def check_pictures(name: str, states: int, shape: tuple[int, ...]) -> None:
+def check_size(name: str, states: int, shape: tuple[int, ...], options: int) -> None:
     """Call before drawing the states within reach."""
-    if states * np.prod(shape, dtype=np.int64) > MAX_PICTURE_VALUES:
+    values = states * np.prod(shape, dtype=np.int64)
+    if values > MAX_PICTURE_VALUES or states * options > MAX_STATE_OPTIONS:
         size = f"{states:,} states within reach, on {shape[1]:,} x {shape[0]:,} cells"
-        advice = "use one spawn, a shorter horizon, or method 'routes'"
-        raise LimitExceeded("WORLD_TOO_LARGE", f"{name} has {size}, too many for options; {advice}")
+        advice = "use one spawn, a shorter horizon, fewer options, or method 'routes'"
+        raise LimitExceeded("WORLD_TOO_LARGE", f"{name} has {size}, too many to learn; {advice}")

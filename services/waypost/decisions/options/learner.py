@@ -11,7 +11,7 @@ from waypost.decisions.options.arenas import Arena, Indices
 from waypost.decisions.options.episodes import Episodes, as_input, play
 from waypost.decisions.options.networks import Agent
 from waypost.decisions.options.objective import actor_critic_loss, bottleneck, empowerment
-from waypost.decisions.options.recipe import NOVELTY, Progress, Recipe
+from waypost.decisions.options.recipe import Progress, Recipe
 from waypost.errors import Refused
 from waypost.neural import choose_device, load_training_state, training_state
 from waypost.run import Run
@@ -28,14 +28,10 @@ class Learner:
 
     def __init__(self, arena: Arena, recipe: Recipe, seed: int, device: str, run: Run) -> None:
         self.arena, self.recipe, self._run = arena, recipe, run
-        pictures, habits = arena.pictures(), arena.habits()
+        pictures = arena.pictures()
         self.device = choose_device(device, gpu_pays=pictures.size >= _GPU_PAYS)
         self._agent = Agent(
-            recipe,
-            as_input(pictures[:: -(-len(pictures) // _EXAMPLES)]),
-            arena.actions,
-            arena.memories,
-            None if habits is None else torch.from_numpy(habits),
+            recipe, arena, as_input(pictures[:: -(-len(pictures) // _EXAMPLES)])
         ).to(self.device)
         self._optimiser = torch.optim.Adam(self._agent.parameters(), betas=(0.9, 0.99), fused=True)
         self._rng = np.random.default_rng(seed)
@@ -60,8 +56,7 @@ class Learner:
         self._bits = final.mean().item() / math.log(2)
         if not math.isfinite(self._bits):
             raise Refused("DIVERGED", "training gave numbers that are not finite; lower `beta`")
-        if recipe.additions and ramp < 1:
-            final = final + NOVELTY * (1 - ramp) * _surprise(played.states[..., -1]).to(final)
+        final = final + recipe.novelty * (1 - ramp) * _surprise(played.states[..., -1]).to(final)
 
         loss = actor_critic_loss(
             final - final.mean(),
@@ -70,7 +65,7 @@ class Learner:
             torch.from_numpy(played.actions).to(self.device),
             played.values,
             ramp * recipe.beta,
-            recipe.entropy,
+            recipe.entropy_at(self._bits),
         )
         self._optimiser.param_groups[0]["lr"] = progress.learning_rate(recipe)
         self._optimiser.zero_grad()

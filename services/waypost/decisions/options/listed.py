@@ -10,7 +10,7 @@ from waypost.decisions.options.arenas import (
     Indices,
     PassageArena,
     TableArena,
-    check_pictures,
+    check_size,
     renumbered,
     within_reach,
 )
@@ -21,17 +21,17 @@ from waypost.worlds.minigrid import KINDS, draw
 from waypost.worlds.table import DONE
 
 
-def reach_on_map(floor: Floor, spawns: Indices, horizon: int) -> Indices:
+def reach_on_map(floor: Floor, spawns: Indices, recipe: Recipe) -> Indices:
     """The states within reach. Refuses more than options can learn."""
-    kept = within_reach(floor.successors()[:, :4], spawns, horizon)
+    kept = within_reach(floor.successors()[:, :4], spawns, recipe.horizon)
     around = _window(floor.cells[kept], floor.grid.shape)
-    check_pictures(floor.grid.name, len(kept), (*floor.drivable[around].shape, 2))
+    check_size(floor.grid.name, len(kept), (*floor.drivable[around].shape, 2), recipe.options)
     return kept
 
 
 def map_arena(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TableArena, Indices]:
     """The arena, with four moves and Stay, and the floor's number for each of its states."""
-    kept = reach_on_map(floor, spawns, recipe.horizon)
+    kept = reach_on_map(floor, spawns, recipe)
     moves = renumbered(floor.successors()[kept, :4], kept)
     successors = np.pad(moves, ((0, 0), (0, 1)), constant_values=-1)
     around = _window(floor.cells[kept], floor.grid.shape)
@@ -47,19 +47,19 @@ def map_arena(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TableArena
     return TableArena(successors, renumbered(spawns, kept), pictures), kept
 
 
-def minigrid_arena(listing: Listing, spawns: Indices, horizon: int) -> tuple[TableArena, Indices]:
+def minigrid_arena(listing: Listing, spawns: Indices, recipe: Recipe) -> tuple[TableArena, Indices]:
     """The arena, and the table's number for each of its states.
 
     Of MiniGrid's actions it has those that ever change something, and `done`, which is Stay.
     """
     table = listing.table
-    kept = within_reach(table.successors, spawns, horizon)
+    kept = within_reach(table.successors, spawns, recipe.horizon)
     actions = (table.successors[kept] >= 0).any(0) | (np.arange(table.successors.shape[1]) == DONE)
     successors = renumbered(table.successors[kept][:, actions], kept)
 
     rows, columns = _window(table.states[kept, :2], table.floor.shape)
     kinds, scenes = listing.kinds[:, rows, columns], listing.scenes[kept]
-    check_pictures(table.floor.name, len(kept), (*kinds.shape[1:], len(KINDS) + 4))
+    check_size(table.floor.name, len(kept), (*kinds.shape[1:], len(KINDS) + 4), recipe.options)
     poses = table.states[kept, :3] - (columns.start, rows.start, 0)
     pictures = draw(kinds[scenes], poses, listing.carried[scenes])
     shown = pictures[..., pictures.any((0, 1, 2))]

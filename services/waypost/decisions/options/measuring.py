@@ -80,8 +80,9 @@ def discover(arena: Arena, recipe: Recipe, seed: int, device: str, run: Run) -> 
 def _information(arena: Arena, played: Episodes) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Each step's KL in bits, and whether it counts.
 
-    In a passage, as in `routes`, stopping and setting out are not counted: with many options or
-    spawns they happen in every cell. Setting out does count in a cell that nothing passes through.
+    In a passage, as in `routes`, only the choice of the way on counts, once each time that the
+    agent enters: with many options or spawns, some stop or set out in every cell. Setting out
+    counts from a single spawn, and in a cell that nothing enters.
     """
     bits = bottleneck(played.mean, played.log_std).cpu().numpy() / math.log(2)
     if not isinstance(arena, PassageArena):
@@ -89,11 +90,10 @@ def _information(arena: Arena, played: Episodes) -> tuple[NDArray[np.float32], N
     steering = bottleneck(played.mean[..., 1:], played.log_std[..., 1:]).cpu().numpy() / math.log(2)
     states = played.states[..., :-1]
     narrow = arena.passages[states]
-    counted = ~narrow | (played.states[..., 1:] != states)
-    if not arena.one_start:
-        passed = np.bincount(states[..., 1:][counted[..., 1:]], minlength=len(arena)) > 0
-        counted[..., 0] &= ~(narrow[..., 0] & passed[states[..., 0]])
-    return np.where(narrow, steering, bits), counted
+    entering = np.diff(states, prepend=states[..., :1]) != 0
+    entered = np.bincount(states[entering], minlength=len(arena)) > 0
+    entering[..., 0] = arena.one_start | ~entered[states[..., 0]]
+    return np.where(narrow, steering, bits), entering | ~narrow
 
 
 def _report(learner: Learner, played: Episodes) -> dict[str, Any]:

@@ -1,13 +1,16 @@
 """The agent: a conv encoder, the bottleneck p(z | s, Ω), the policy π(a | s, z) and the decoder.
 
-Whatever depends on the state alone is computed once a state, not once a step. Episodes are laid out
-as [option, episode, ...], so that each option's own weights apply in one batched product.
+The networks run once for each state in a batch, not once a step: a step only looks up their
+outputs and draws z.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from waypost.decisions.options.arenas import Arena
 from waypost.decisions.options.recipe import Recipe
 
 _WIDTH = 64
@@ -35,77 +38,99 @@ class Encoder(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         # Most of a picture is the same in every state, and would drown the part that differs.
-        change = self.conv(pictures).relu() - self.conv(self.usual).relu()
-        return functional.layer_norm(self.dense(change.permute(0, 2, 3, 1).flatten(1)), (_WIDTH,))
+        return functional.layer_norm(
+            self.dense(self._map(pictures) - self._map(self.usual)), (_WIDTH,)
+        )
+
+    def _map(self, pictures: Tensor) -> Tensor:
+        return self.conv(pictures).permute(0, 2, 3, 1).flatten(1).relu()
+
+
+class Outputs(NamedTuple):
+    """The networks' outputs for some states.
+
+    A situation is a state with a memory of the last move, at row state * memories + memory.
+    """
+
+    features: Tensor
+    """By state."""
+    by_option: Tensor
+    """By situation and option: the mean and log deviation of z, then a term of the critic."""
+    shared: Tensor
+    """By situation: the gate, the default logits, then the logits' weights on z."""
+    by_time: Tensor
+    """By situation and time: the critic's other term."""
+
+
+class Choice(NamedTuple):
+    mean: Tensor
+    log_std: Tensor
+    """With `mean`, p(z | s, Ω)."""
+    logits: Tensor
+    """Of π(a | s, z)."""
+    value: Tensor
+    """The critic's term for the option."""
 
 
 class Agent(nn.Module):
-    """A situation is a state together with what the agent remembers of its last move.
-
-    With `habits`, logits for each situation, the policy starts from those. Its last action is then
-    Stay, which alone reads the first dimension of z, so that stopping can be told from steering.
+    """Where the arena has habits, the policy starts from those. Its last action is then Stay,
+    which alone reads the first dimension of z, so that stopping can be told from steering.
     """
 
     habits: Tensor | None
 
-    def __init__(
-        self, recipe: Recipe, examples: Tensor, actions: int, memories: int, habits: Tensor | None
-    ) -> None:
+    def __init__(self, recipe: Recipe, arena: Arena, examples: Tensor) -> None:
         super().__init__()
-        self.actions = actions
-        self.latent = _STEERING + (habits is not None)
+        habits = None if (logits := arena.habits()) is None else torch.from_numpy(logits)
         self.register_buffer("habits", habits, persistent=False)
+        self.actions, self.options, self.gated = arena.actions, recipe.options, recipe.additions
+        self.latent = latent = _STEERING + (habits is not None)
         self.encoder = Encoder(examples)
-        self.trunk = nn.Linear(_WIDTH, memories * _WIDTH)
-        self.by_option = nn.Parameter(torch.zeros(recipe.options, _WIDTH, 2 * self.latent))
-        self.gate = nn.Linear(_WIDTH, self.latent) if recipe.additions else None
-        self.policy = nn.Linear(_WIDTH, (1 + self.latent) * actions)
-        self.critic_by_option = nn.Parameter(torch.zeros(recipe.options, _WIDTH, 1))
-        self.critic_by_time = nn.Parameter(torch.zeros(recipe.horizon, _WIDTH))
+        self.trunk = nn.Linear(_WIDTH, arena.memories * _WIDTH)
+        self.by_option = nn.Parameter(torch.zeros(_WIDTH, recipe.options, 2 * latent + 1))
+        self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * arena.actions)
+        self.by_time = nn.Parameter(torch.zeros(_WIDTH, recipe.horizon))
         self.decoder_end = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder_start = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder = nn.Linear(2 * _WIDTH, recipe.options)
-        # Options that all act alike give the decoder nothing to learn, so they start far apart.
-        nn.init.normal_(self.by_option[..., : self.latent], std=0.4)
-        nn.init.normal_(self.policy.weight[actions:], std=0.25)
+        # Among many spawns, the decoder finds nothing to learn unless options start far apart.
+        spread = 0.15 if arena.one_start else 0.4
+        nn.init.normal_(self.by_option[..., :latent], std=spread)
+        nn.init.normal_(self.shared.weight[latent + arena.actions :], std=0.6 * spread)
 
-    def situations(self, features: Tensor) -> Tensor:
-        """A row for each state and memory, at state * memories + memory."""
-        return self.trunk(features).relu().view(-1, _WIDTH)
+    def forward(self, pictures: Tensor) -> Outputs:
+        features = self.encoder(pictures)
+        situations = self.trunk(features).relu().view(-1, _WIDTH)
+        by_option = (situations @ self.by_option.flatten(1)).view(-1, 2 * self.latent + 1)
+        shared = self.shared(situations)
+        if self.habits is not None:
+            shared = shared + functional.pad(self.habits, (self.latent, self.latent * self.actions))
+        return Outputs(features, by_option, shared, situations @ self.by_time)
 
-    def bottleneck(self, seen: Tensor, first_option: int = 0) -> tuple[Tensor, Tensor]:
-        """The mean and the log standard deviation of p(z | s, Ω)."""
-        heads = _each_option(seen, self.by_option[first_option:])
-        if self.gate is not None:
+    def choose(self, outputs: Outputs, rows: Tensor, options: Tensor, noise: Tensor) -> Choice:
+        """Draw z for a flat batch of steps. In `noise` and the result, the steps come last."""
+        latent = self.latent
+        own = outputs.by_option.index_select(0, rows * self.options + options).T.contiguous()
+        shared = outputs.shared.index_select(0, rows).T.contiguous()
+        mean, log_std, value = own.split(latent)
+        gate, default, weights = shared.split([latent, self.actions, latent * self.actions])
+        if self.gated:
             # One gate returns every option to the prior, even those that seldom come this way.
-            heads = heads * (2 * self.gate(seen).sigmoid()).tile(2)
-        return heads[..., : self.latent], heads[..., self.latent :].clamp(-4, 2)
-
-    def logits(self, seen: Tensor, rows: Tensor, z: Tensor) -> Tensor:
-        """π(a | s, z): each situation has default logits, and its own weights on z."""
-        weights = self.policy(seen).unflatten(-1, (1 + self.latent, self.actions))
-        default, effects = weights[..., 0, :], weights[..., 1:, :] * z.unsqueeze(-1)
+            gate = 2 * gate.sigmoid()
+            mean, log_std = mean * gate, log_std * gate
+        log_std = log_std.clamp(-4, 2)
+        z = torch.addcmul(mean, log_std.exp(), noise)
+        effects = weights.view(latent, self.actions, -1) * z.unsqueeze(1)
         if self.habits is None:
-            return default + effects.sum(-2)
-        default = default + self.habits[rows]
-        moves = (default + effects[..., 1:, :].sum(-2))[..., :-1].log_softmax(-1)
-        return torch.cat([moves, (default + effects[..., 0, :])[..., -1:]], -1)
+            return Choice(mean, log_std, default + effects.sum(0), value.squeeze(0))
+        stopping, steering = effects.split([1, _STEERING])
+        moves = (default + steering.sum(0))[:-1].log_softmax(0)
+        logits = torch.cat([moves, (default + stopping.squeeze(0))[-1:]])
+        return Choice(mean, log_std, logits, value.squeeze(0))
 
-    def values(self, seen: Tensor) -> Tensor:
-        """The critic, for whole episodes."""
-        by_option = _each_option(seen, self.critic_by_option).squeeze(-1)
-        return by_option + (seen * self.critic_by_time).sum(-1)
-
-    def decode(self, ends: Tensor, starts: Tensor | None) -> Tensor:
-        """log q(Ω | s_f), or log q(Ω | s_f, s_0), of each episode's own option."""
-        hidden = self.decoder_end(ends)
-        if starts is not None:
-            hidden = hidden + self.decoder_start(starts)
-        log_q = self.decoder(hidden.relu())[..., : len(ends)].log_softmax(-1)
-        return log_q.diagonal(dim1=0, dim2=2).T
-
-
-def _each_option(seen: Tensor, weights: Tensor) -> Tensor:
-    options = len(seen)
-    products = seen.reshape(options, -1, _WIDTH) @ weights[:options]
-    return products.view(*seen.shape[:-1], -1)
+    def decode(self, features: Tensor, ends: Tensor, starts: Tensor | None) -> Tensor:
+        """The logits of q(Ω | s_f), or of q(Ω | s_f, s_0)."""
+        if starts is None:
+            return self.decoder(self.decoder_end(features).relu()).index_select(0, ends)
+        hidden = self.decoder_end(features).index_select(0, ends)
+        return self.decoder((hidden + self.decoder_start(features).index_select(0, starts)).relu())

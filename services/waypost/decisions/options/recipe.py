@@ -1,15 +1,14 @@
 """What to learn, and the schedule that the learner follows."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
-
-NOVELTY = 2.0
-"""The weight of our bonus, -log p(final state), which pays for reaching what no option reaches."""
 
 _CONFIDENT = 0.75
 _PAPER_BATCH, _PAPER_WARMUP = 32, 8_000
 _WARMUP_UPDATES, _WINDOW_UPDATES = 250, 100
 _LEARNING_RATE = 3e-3
+_PARTED_BITS = 0.5
 _GAIN_BITS = 0.01
 _PLATEAUS = 4
 
@@ -33,6 +32,18 @@ class Recipe:
         if not self.additions:
             return max(_PAPER_BATCH, 2 * self.options)
         return max(512, 8 * self.options) if self.cheap_steps else max(64, 4 * self.options)
+
+    @property
+    def novelty(self) -> float:
+        """The weight of our bonus, -log p(final state), which pays for going where no option goes.
+
+        Two options part without it, and it would only bend the line between them.
+        """
+        return min(math.log2(self.options / 2) / 2, 2.0) if self.additions else 0.0
+
+    def entropy_at(self, bits: float) -> float:
+        """We hold the bonus back until the options part. In a tiny room it keeps them alike."""
+        return self.entropy * (min(max(bits / _PARTED_BITS, 0.0), 1.0) if self.additions else 1)
 
     @property
     def warmup(self) -> int:

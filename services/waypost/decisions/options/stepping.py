@@ -85,8 +85,9 @@ class SteppedArena(Arena):
         self._low, span = probe.min((0, 1, 2)), np.ptp(probe, (0, 1, 2))
         self._span = np.where(span > 0, span, 1)
 
-    def pictures(self, first: int = 0) -> NDArray[np.float32]:
-        drawn = self._view.draw(np.array(self.seen[first:]))
+    def pictures(self, states: Indices | None = None) -> NDArray[np.float32]:
+        seen = self.seen if states is None else [self.seen[state] for state in states]
+        drawn = self._view.draw(np.array(seen))
         return ((drawn - self._low) / self._span).astype(np.float32, copy=False)
 
     def __len__(self) -> int:
