@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from waypost.abstraction.hmm import Counts
 from waypost.mdp import Mdp
 
-_STANDARD_ERRORS = 4.0
+_STANDARD_ERRORS = 8  # More than chance calls for: a state that mixes situations also misleads.
 _ROUNDS = 4
 _PRIOR_TRIES = (
     4  # A state's spread starts as the whole model's, with the weight of this many tries.

@@ -4,6 +4,7 @@ The best such z depends on an observation only through its Q-values. So the enco
 are the teacher's, and stay fixed; this trains the layers after them, the Q head and the prior.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class GaussianEncoder(nn.Module):
 
 
 class Prior(nn.Module):
-    """p(z, z′ | a) = Σᵢⱼ ρᵢ Nᵢ(z) Tₐᵢⱼ Nⱼ(z′). The Gaussians follow gradients; ρ and T are counted."""
+    """p(z, z′ | a) = Σᵢⱼ ρᵢ Nᵢ(z) Tₐᵢⱼ Nⱼ(z′). Gradients move the Nᵢ; ρ and T are counted."""
 
     def __init__(self, centres: Floats, spread: float) -> None:
         super().__init__()
@@ -126,5 +127,5 @@ def fit_bottleneck(
         schedule.step()
     weights = nest("hidden", frozen_layer(encoder.hidden.weight, encoder.hidden.bias))
     weights |= nest("shift", frozen_layer(encoder.shift.weight, encoder.shift.bias))
-    figures = {"q_head_error": error.item(), "divergence_bits": divergence.item() / np.log(2)}
+    figures = {"q_head_error": error.item(), "divergence_bits": divergence.item() / math.log(2)}
     return Fitted(weights, prior.centres.detach().numpy(), figures)

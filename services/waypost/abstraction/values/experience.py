@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,9 @@ from waypost.abstraction.hmm import Counts, Ints
 from waypost.abstraction.values.online import ENVS
 from waypost.abstraction.values.teacher import explore
 from waypost.run import Run
+from waypost.worlds.collecting import collect
 from waypost.worlds.herd import Herd
+from waypost.worlds.observations import Observations
 from waypost.worlds.simulator import Simulator
 from waypost.worlds.transitions import Transitions
 
@@ -41,9 +43,7 @@ class Experience:
     ) -> Self:
         """Let the teacher play, moving at random with chance `epsilon`."""
         rng = np.random.default_rng(seed)
-        # Few enough environments that each gets to the end of a long episode.
-        size = min(max(steps // simulator.horizon, 1), ENVS)
-        with closing(Herd(simulator, size, seed)) as herd:
+        with closing(Herd(simulator, _envs_for(simulator, steps), seed)) as herd:
             shape = (-1, teacher.size // simulator.action_count, simulator.action_count)
             frames = [teacher.encode(herd.frames).reshape(shape)]
             first, rows = 0, []
@@ -72,3 +72,22 @@ class Experience:
         before, after = states[self.before], states[self.after]
         shape = (state_count, self.q_values.shape[2])
         return Counts.tally(before, self.actions, self.rewards, after, self.terminations, shape)
+
+
+def record(
+    simulator: Simulator, teacher: Encoder, steps: int, epsilon: float, seed: int, run: Run
+) -> Transitions:
+    """As `Experience.of_play`, but keeping the observations."""
+    rng = np.random.default_rng([seed, 1])
+
+    def choose(observations: Observations, infos: list[dict[str, Any]]) -> Ints:
+        q_values = teacher.encode(observations).reshape(len(infos), -1, simulator.action_count)
+        return explore(q_values, np.array([info.get("task", 0) for info in infos]), epsilon, rng)
+
+    envs = _envs_for(simulator, steps)
+    return collect(simulator, steps, seed, run, choose, envs, simulator.horizon)
+
+
+def _envs_for(simulator: Simulator, steps: int) -> int:
+    """Few enough environments that each gets to the end of a long episode."""
+    return min(max(steps // simulator.horizon, 1), ENVS)

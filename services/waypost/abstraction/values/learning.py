@@ -1,10 +1,8 @@
 """`keep="values"` from start to end: a teacher, its experience, the bottleneck and the states."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from waypost.abstraction.encoder import Encoder, Floats
 from waypost.abstraction.hmm import Emissions, Ints, nearest
@@ -12,18 +10,17 @@ from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
 from waypost.abstraction.values.bottleneck import fit_bottleneck
 from waypost.abstraction.values.clustering import first_centres, means_by, settle
-from waypost.abstraction.values.experience import Experience
+from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.merging import merge
 from waypost.abstraction.values.offline import teach_offline
 from waypost.abstraction.values.online import teach_online
 from waypost.abstraction.values.settings import ValueSettings, discount_for
-from waypost.abstraction.values.teacher import Teacher, explore, has_pictures
+from waypost.abstraction.values.teacher import Teacher, has_pictures
 from waypost.neural import seeded
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
 from waypost.worlds.collecting import collect
 from waypost.worlds.logs import Log
-from waypost.worlds.observations import Observations
 from waypost.worlds.simulator import Simulator
 from waypost.worlds.transitions import Transitions
 
@@ -31,6 +28,7 @@ _PROBE_STEPS = 2000  # Random steps that give the inputs' scale and the number o
 _HELD_OUT_STEPS = 20_000
 _FITTING_STEPS = 100_000  # The bottleneck and the Gaussians learn from a sample; all are counted.
 _CHUNK = 50_000
+_NO_REWARD = "no reward was seen, so the teacher's values mean nothing; try keep='control'"
 
 
 @dataclass(frozen=True)
@@ -62,42 +60,27 @@ def _teach_from_simulator(
     horizon = simulator.horizon
     discount = settings.discount or discount_for(horizon)
     # Longer episodes take longer to learn, and a picture costs several times what a grid does.
-    least, most = (
-        (2_000_000, 2_000_000) if has_pictures(simulator.layout) else (500_000, 12_000_000)
-    )
-    steps = settings.teacher_steps or min(max(2400 * horizon, least), most)
+    usual = 3_000_000 if has_pictures(simulator.layout) else _clip(2000 * horizon, 500_000, 10**7)
+    steps = settings.teacher_steps or usual
     teacher = _untaught(collect(simulator, _PROBE_STEPS, seed, run), settings)
     teach_online(teacher, simulator, steps, discount, seed, run)
-    transitions = settings.transitions or min(max(200 * horizon, 200_000), 1_000_000)
-    return let_play(simulator, teacher.freeze(), transitions, discount, seed, run, steps)
-
-
-def let_play(
-    simulator: Simulator,
-    teacher: Encoder,
-    transitions: int,
-    discount: float,
-    seed: int,
-    run: Run,
-    steps: int,
-) -> Taught:
+    frozen = teacher.freeze()
+    transitions = settings.transitions or _clip(200 * horizon, 200_000, 10**6)
     epsilon = min(5 * (1 - discount), 0.5)
-    experience = Experience.of_play(simulator, teacher, transitions, epsilon, seed + 2**32, run)
-    rng = np.random.default_rng([seed, 2**32])
-
-    def choose(observations: Observations, infos: list[dict[str, Any]]) -> NDArray[np.int64]:
-        q_values = teacher.encode(observations).reshape(len(infos), -1, simulator.action_count)
-        return explore(q_values, np.array([info.get("task", 0) for info in infos]), epsilon, rng)
-
+    experience = Experience.of_play(simulator, frozen, transitions, epsilon, seed + 2**32, run)
     count = min(_HELD_OUT_STEPS, transitions)
-    held_out = collect(simulator, count, seed + 2**33, run, choose, 8, simulator.horizon)
-    return Taught(teacher, experience, held_out, discount, steps)
+    held_out = record(simulator, frozen, count, epsilon, seed + 2**33, run)
+    return Taught(frozen, experience, held_out, discount, steps)
+
+
+def _clip(number: int, least: int, most: int) -> int:
+    return min(max(number, least), most)
 
 
 def _teach_from_log(whole: Transitions, settings: ValueSettings, seed: int, run: Run) -> Taught:
     discount = settings.discount or discount_for(int(np.bincount(whole.episodes).max()))
     log, held_out = whole.split()
-    steps = settings.teacher_steps or min(max(20 * len(log), 500_000), 5_000_000)
+    steps = settings.teacher_steps or _clip(20 * len(log), 500_000, 5_000_000)
     teacher = _untaught(log, settings)
     teach_offline(teacher, log, steps, discount, seed, run)
     frozen = teacher.freeze()
@@ -146,9 +129,6 @@ def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) ->
         means_by(states, experience.q_values),
         figures,
     )
-
-
-_NO_REWARD = "no reward was seen, so the teacher's values mean nothing; try keep='control'"
 
 
 def _nearest_centres(q_values: Floats, readout: Arrays, centres: Floats, run: Run) -> Ints:

@@ -11,14 +11,16 @@ from waypost.abstraction.encoder import Floats
 from waypost.abstraction.hmm import Counts, Ints
 
 _NOISES = 8  # Values agree within this many of the teacher's typical errors,
-_GAP_SHARE = 0.5  # but never more than this share of the typical gap between actions.
+_GAP_SHARE = 0.3  # but never more than this share of the typical gap between actions.
+_REGRET = 0.3  # The share of that tolerance that a state may lose by another's best action.
 _SIGNIFICANCE = 0.05
 
 
 def merge(mean_q: Floats, counts: Counts, gap: Floats, discount: float) -> Ints:
-    """The merged state of each state. `mean_q` is states × tasks × actions; `gap` has one a task."""
+    """The merged state of each state. `mean_q` is states × tasks × actions; `gap` is by task."""
     tolerance = np.minimum(_NOISES * _noise(mean_q, counts, discount), _GAP_SHARE * gap)
-    points = (mean_q / tolerance[:, None]).reshape(len(mean_q), -1)
+    scaled = mean_q / tolerance[:, None]
+    points = scaled.reshape(len(mean_q), -1)
     order = np.argsort(-counts.tries.sum(1), kind="stable")
     by_value = _group(points, order, lambda state, leader: True)
     outcomes = replace(counts, next_states=by_value[counts.next_states]).matrix(end_state=True)
@@ -28,7 +30,17 @@ def merge(mean_q: Floats, counts: Counts, gap: Floats, discount: float) -> Ints:
         shares = outcomes[state * actions : (state + 1) * actions].toarray()
         return shares * counts.tries[state, :, None]
 
-    return _group(points, order, lambda state, leader: _alike(seen(state), seen(leader)))
+    def agree(state: int, leader: int) -> bool:
+        one, other = scaled[state], scaled[leader]
+        regret = max(_regret(one, other), _regret(other, one))
+        return regret <= _REGRET and _alike(seen(state), seen(leader))
+
+    return _group(points, order, agree)
+
+
+def _regret(own: NDArray[np.floating], other: NDArray[np.floating]) -> float:
+    """The most that `own` Q-values lose, in any task, by the action that `other` prefers."""
+    return float((own.max(1) - own[np.arange(len(own)), other.argmax(1)]).max())
 
 
 def _noise(mean_q: Floats, counts: Counts, discount: float) -> NDArray[np.float64]:

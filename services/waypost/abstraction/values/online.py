@@ -43,11 +43,13 @@ def teach_online(
         if (saved := run.resume()) is not None:
             first = teacher.restore(saved)
             herd.restore(unnest("herd", saved.arrays))
+        figures: dict[str, float] = {}
         for done in range(first, rounds):
             rng, progress = np.random.default_rng([seed, done]), done / rounds
-            report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND)
+            report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND, **figures)
             rollout = _roll(teacher, herd, _epsilon(progress, discount), rng, report)
             _learn(teacher, rollout, discount, progress, rng)
+            figures["reward_per_step"] = teacher.unit * float(rollout.rewards.mean())
             run.checkpoint(partial(_snapshot, teacher, herd, done + 1))
 
 
