@@ -75,6 +75,7 @@ def mdp_row(name, target, discount, make):
 
 
 def cost_to_go_row(name, graph):
+    graph.cost_to_go(0)
     states, actions = np.nonzero(graph.successors >= 0)
     ends = states.astype(np.int32), graph.successors[states, actions]
     matrix = sparse.csr_array((graph.move_costs()[states, actions], ends), (graph.state_count,) * 2)

@@ -80,10 +80,11 @@ class Graph:
         self, goals: ArrayLike, blocked: ArrayLike | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """`cost_to_go`, and the states with a route, each after all that its best moves lead to."""
-        labels = self._labels(blocked)
-        order = search.settle(
-            self.successors, self._incoming, self.costs, checked_states(goals, len(labels)), labels
-        )
+        labels, ends = self._labels(blocked), checked_states(goals, self.state_count)
+        if self._even:
+            order = search.settle_evenly(self.successors, *self._even, ends, labels)
+        else:
+            order = search.settle(self.successors, self._incoming, self.costs, ends, labels)
         return (labels if blocked is None else np.abs(labels, out=labels)), order
 
     def follow(self, cost_to_go: NDArray[np.float64], start: int) -> Route | None:
@@ -91,7 +92,7 @@ class Graph:
         cost_to_go = np.ascontiguousarray(cost_to_go, np.float64)
         if cost_to_go.shape != (self.state_count,):
             raise InvalidInput("BAD_STATE", "cost_to_go must have one entry a state")
-        return self._trace(cost_to_go, self._state(start), search.NO_LANDMARKS)
+        return self._trace(cost_to_go, search.NO_LANDMARKS, self._state(start), -1)
 
     def search(self, start: int, goal: int, blocked: ArrayLike | None = None) -> Route | None:
         """The route that `follow` would give; on a reversible graph, without solving every state."""
@@ -101,13 +102,13 @@ class Graph:
         if self.opposite is not None:
             guide = self._landmarks
             if search.settle_towards(self.successors, self.costs, guide, goal, start, labels):
-                return self._trace(labels, start, guide)
+                return self._trace(labels, guide, start, goal)
         return self.follow(self.cost_to_go(goal, blocked), start)
 
     def _trace(
-        self, labels: NDArray[np.float64], start: int, landmarks: NDArray[np.float64]
+        self, labels: NDArray[np.float64], landmarks: NDArray[np.float64], start: int, goal: int
     ) -> Route | None:
-        states, actions = search.trace(self.successors, self.costs, landmarks, labels, start)
+        states, actions = search.trace(self.successors, self.costs, landmarks, labels, start, goal)
         return Route(states, actions, float(labels[start])) if len(states) else None
 
     def _state(self, state: int) -> int:
@@ -122,6 +123,15 @@ class Graph:
         if np.shape(blocked) != (self.state_count,):
             raise InvalidInput("BAD_STATE", "blocked must have one entry a state")
         return np.where(blocked, -np.inf, np.inf)
+
+    @cached_property
+    def _even(self) -> tuple[int, float] | None:
+        """If every move reverses and costs the same: the actions that matter, and that cost."""
+        if self.opposite is None or not len(self.costs.uniform):
+            return None
+        used = np.flatnonzero([column.max() >= 0 for column in self.successors.T])
+        costs = np.unique(self.costs.uniform[used])
+        return (int(used[-1]) + 1, float(costs[0])) if len(costs) == 1 else None
 
     @cached_property
     def _incoming(self) -> Incoming | None:

@@ -8,9 +8,9 @@ from waypost.mdp import reach, sweeps
 from waypost.mdp.rows import Floats, renumbered
 from waypost.mdp.solution import Problem, Solution
 
-_SHRINK = 0.05  # How far one evaluation brings its changes down.
+_SHRINK = 0.15  # How far one evaluation brings its changes down.
 _FIRST_SHRINK = 0.0015  # On a map, the first changes dwarf the gaps between actions.
-_FORESIGHT = 0.2
+_FORESIGHT = 0.15
 _PATIENCE = 12  # Rounds in a row that get nowhere.
 _MOST_STEPS = 100
 _NOISE = 16  # Roundings. A change this small may never get smaller.
@@ -27,8 +27,10 @@ def iterate(problem: Problem) -> Solution | None:
     behind[ahead] = False
     order = np.concatenate([ahead, np.flatnonzero(behind).astype(np.uint32)])
     arrays = {name: getattr(problem, name)[order] for name in ("fixed", "values", "policy")}
-    solution = _iterate(replace(problem, rows=renumbered(rows, order), **arrays), _FORESIGHT)
-    problem.values[order], problem.policy[order] = arrays["values"], arrays["policy"]
+    ordered = replace(problem, rows=renumbered(rows, order), **arrays)
+    reach.head_down(ordered.rows, ordered.policy)
+    solution = _iterate(ordered, _FORESIGHT)
+    problem.values[order], problem.policy[order] = ordered.values, ordered.policy
     return solution and replace(solution, values=problem.values, policy=problem.policy)
 
 

@@ -110,6 +110,23 @@ def backwards(rows: Rows, targets: Mask, share: float, policy: Ints) -> Indices:
 
 
 @compiled
+def head_down(rows: Rows, policy: Ints) -> None:
+    """Where an action can lead to a lower state, choose the one that most surely does."""
+    states, actions = rows.rewards.shape
+    entry = np.uint64(0)
+    for state in range(states):
+        best = -np.inf
+        for action in range(actions):
+            down, up, stop = 0.0, 0.0, rows.first[state * actions + action + 1]
+            while entry < stop:
+                down += rows.chances[entry] * (rows.successors[entry] < state)
+                up += rows.chances[entry] * (rows.successors[entry] > state)
+                entry += np.uint64(1)
+            if down - up > best and down > 0 and rows.rewards[state, action] > -np.inf:
+                best, policy[state] = down - up, action
+
+
+@compiled
 def confine(rows: Rows, inside: Mask, safe: Mask) -> None:
     """Shrink `inside` until each of its states is `safe` or has an action that surely stays in it.
 

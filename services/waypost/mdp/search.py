@@ -172,6 +172,29 @@ def settle(
 
 
 @compiled
+def settle_evenly(successors: Ints, actions: int, cost: float, goals: Ints, labels: Floats) -> Ints:
+    """`settle` for a reversible graph whose moves, all among the first `actions`, have one cost.
+
+    This is breadth-first search, with no branch for a maze's twists to mispredict.
+    """
+    order, head, tail = np.empty(len(labels) + 1, np.int32), np.uint64(0), np.uint64(0)
+    for goal in goals:
+        if labels[goal] > 0:
+            labels[goal], order[tail] = 0, goal
+            tail += np.uint64(1)
+    while head < tail:
+        state = np.uint32(order[head])
+        offer, head = labels[state] + cost, head + np.uint64(1)
+        for action in range(np.uint64(actions)):
+            source = successors[state, action]
+            source = np.uint32(source if source >= 0 else np.int32(state))
+            before = labels[source]
+            labels[source], order[tail] = min(offer, before), source
+            tail += np.uint64(offer < before)
+    return order[:tail]
+
+
+@compiled
 def _at_least(landmarks: Floats, state: int, other: int) -> float:
     """A lower bound on the cost between two states, from the triangle inequality."""
     bound = 0.0
@@ -238,12 +261,12 @@ def settle_towards(
 
 @compiled
 def trace(
-    successors: Ints, costs: Costs, landmarks: Floats, labels: Floats, start: int
+    successors: Ints, costs: Costs, landmarks: Floats, labels: Floats, start: int, goal: int
 ) -> tuple[Ints, Ints]:
     """The best route that takes the lowest action at each step; no states if there is none.
 
-    A* leaves unlabelled the states whose estimate only equals the best cost. With its `landmarks`,
-    the walk tries such states too, and blocks each that leads nowhere.
+    A* leaves unlabelled the states whose estimate only equals the best cost. With its `landmarks`
+    and `goal`, the walk tries such states too, and blocks each that leads nowhere.
     """
     total = labels[start]
     longest = int(min(len(labels), total / costs.unit + 1)) if 0 <= total < np.inf else 0
@@ -271,6 +294,8 @@ def trace(
             if len(landmarks) == 0 or not 0 <= left < labels[successor]:
                 continue
             if left + _at_least(landmarks, successor, start) != total:
+                continue
+            if left < _at_least(landmarks, successor, goal):
                 continue
         depth += 1
         states[depth], actions[depth], remaining[depth] = successor, -1, left
