@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from waypost.methods import train
     from waypost.methods.transfer import learn_goal
     from waypost.model import Model, load
+    from waypost.model.evaluation import evaluate
 
-__all__ = ["Mdp", "Model", "WaypostError", "learn_goal", "load", "train"]
+__all__ = ["Mdp", "Model", "WaypostError", "evaluate", "learn_goal", "load", "train"]
 
 _HOMES = {
     "Mdp": "mdp",
     "Model": "model",
+    "evaluate": "model.evaluation",
     "learn_goal": "methods.transfer",
     "load": "model",
     "train": "methods",

@@ -7,6 +7,7 @@ import click
 
 from waypost.cli import (
     demo,
+    evaluate,
     inspecting,
     jobs,
     models,
@@ -31,6 +32,7 @@ def waypost() -> None:
 
 for command in (
     demo.demo,
+    evaluate.evaluate,
     inspecting.inspect,
     jobs.jobs,
     models.models,
