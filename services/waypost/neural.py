@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from waypost.errors import InvalidInput
 from waypost.snapshot import Arrays, nest, unnest
@@ -16,6 +17,11 @@ def choose_device(setting: str, *, gpu_pays: bool) -> torch.device:
     if setting == "cuda" and not torch.cuda.is_available():
         raise InvalidInput("BAD_SETTING", "device is 'cuda', but torch finds no GPU here")
     return torch.device(setting)
+
+
+def bfloat16_pays(device: torch.device) -> bool:
+    """Where a processor has bfloat16 it halves the time. Elsewhere it would be emulated."""
+    return device.type == "cpu" and get_host_cpu_features().get("avx512bf16", False)
 
 
 @contextmanager
