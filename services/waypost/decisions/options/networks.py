@@ -20,11 +20,16 @@ _STEERING = 2
 
 
 class Encoder(nn.Module):
-    """One convolution and one dense layer over a multi-channel grid; a vector is a 1 × 1 grid."""
+    """One convolution and one dense layer over a multi-channel grid; a vector is a 1 × 1 grid.
+
+    The dense layer also reads each channel's sum and first moments. With them, states that lie
+    close together start out alike, by as much as `likeness` says.
+    """
 
     usual: Tensor
+    moments: Tensor
 
-    def __init__(self, examples: Tensor) -> None:
+    def __init__(self, examples: Tensor, likeness: float) -> None:
         super().__init__()
         _, channels, height, width = examples.shape
         if height * width == 1:
@@ -32,18 +37,28 @@ class Encoder(nn.Module):
         else:
             self.conv = nn.Conv2d(channels, _FILTERS, 3, stride=2, padding=1)
         self.register_buffer("usual", examples.median(0, keepdim=True).values)
+        places = torch.cartesian_prod(
+            *(4 * (torch.arange(n) + 0.5) / n - 2 for n in (height, width))
+        )
+        self.register_buffer("moments", functional.pad(places, (1, 0), value=1).T.contiguous())
+        self.moments /= self._moments(examples).square().mean().sqrt().clamp(min=1)
         self.dense = nn.Linear(self.conv(self.usual).numel(), _WIDTH)
+        self.of_moments = nn.Linear(3 * channels, _WIDTH, bias=False)
         nn.init.normal_(self.conv.weight, std=0.5)
         nn.init.normal_(self.dense.weight, std=0.2)
+        nn.init.normal_(self.of_moments.weight, std=likeness)
 
     def forward(self, pictures: Tensor) -> Tensor:
         # Most of a picture is the same in every state, and would drown the part that differs.
-        return functional.layer_norm(
-            self.dense(self._map(pictures) - self._map(self.usual)), (_WIDTH,)
-        )
+        mixed = self.dense(self._filtered(pictures) - self._filtered(self.usual))
+        return functional.layer_norm(mixed + self.of_moments(self._moments(pictures)), (_WIDTH,))
 
-    def _map(self, pictures: Tensor) -> Tensor:
+    def _filtered(self, pictures: Tensor) -> Tensor:
         return self.conv(pictures).permute(0, 2, 3, 1).flatten(1).relu()
+
+    def _moments(self, pictures: Tensor) -> Tensor:
+        every, usual = (p.permute(0, 2, 3, 1).flatten(1, 2) for p in (pictures, self.usual))
+        return (self.moments @ every - self.moments @ usual).flatten(1)
 
 
 class Outputs(NamedTuple):
@@ -85,7 +100,8 @@ class Agent(nn.Module):
         self.register_buffer("habits", habits, persistent=False)
         self.actions, self.options, self.gated = arena.actions, recipe.options, recipe.additions
         self.latent = latent = _STEERING + (habits is not None)
-        self.encoder = Encoder(examples)
+        # In a maze, cells that lie close together may have a wall between them.
+        self.encoder = Encoder(examples, likeness=0.5 if habits is None else 0.0)
         self.trunk = nn.Linear(_WIDTH, arena.memories * _WIDTH)
         self.by_option = nn.Parameter(torch.zeros(_WIDTH, recipe.options, 2 * latent + 1))
         self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * arena.actions)
@@ -93,8 +109,8 @@ class Agent(nn.Module):
         self.decoder_end = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder_start = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder = nn.Linear(2 * _WIDTH, recipe.options)
-        # Among many spawns, the decoder finds nothing to learn unless options start far apart.
-        spread = 0.15 if arena.one_start else 0.4
+        # Against habits and among many spawns, options must start far apart to be told apart.
+        spread = 0.15 if arena.one_start or habits is None else 0.4
         nn.init.normal_(self.by_option[..., :latent], std=spread)
         nn.init.normal_(self.shared.weight[latent + arena.actions :], std=0.6 * spread)
 
