@@ -17,6 +17,7 @@ from waypost.model.scene import Place, Scene
 from waypost.snapshot import Snapshot
 from waypost.worlds.floor import Floor
 from waypost.worlds.grid import GridMap, as_positions
+from waypost.worlds.placing import states_at
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -59,20 +60,24 @@ class MapModel(Model):
         It is marked unknown if that is over twice the radius, as in a gap too narrow to enter.
         """
         floor, positions = self.floor, as_positions(inputs, "position")
-        cells = floor.grid.to_cells(positions)
-        columns, rows = cells.T
-        found = Located.exactly(floor.state_of[rows, columns].astype(np.int64))
-        outside = np.flatnonzero(found.states < 0)
-        if len(outside):
-            for index in outside[floor.gaps[rows[outside], columns[outside]] == 0][:1]:
-                place = Place("position", positions[index], *cells[index])
-                raise InvalidInput("POSITION_BLOCKED", Scene(floor).refusal(place).message)
+        found = Located.exactly(np.empty(len(positions), np.int64))
+        if not states_at(floor.grid.placement, floor.state_of, positions, found.states):
+            outside = np.flatnonzero(found.states < 0)
+            cells = self._margin_cells(positions[outside])
             states, tree = self._rim
-            distances, nearest = tree.query(cells[outside])
+            distances, nearest = tree.query(cells)
             found.states[outside] = states[nearest]
             found.distance[outside] = distances * floor.grid.resolution
             found.unknown[outside] = distances**2 > 4 * floor.reach + 2
         return found
+
+    def _margin_cells(self, positions: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The cells of positions that have no state. Refuses any that is not in the margin."""
+        cells = self.floor.grid.to_cells(positions)
+        if len(blocked := np.flatnonzero(self.floor.gaps[cells[:, 1], cells[:, 0]] == 0)):
+            place = Place("position", positions[blocked[0]], *cells[blocked[0]])
+            raise InvalidInput("POSITION_BLOCKED", Scene(self.floor).refusal(place).message)
+        return cells
 
     @cached_property
     def _rim(self) -> tuple[NDArray[np.intp], "KDTree"]:
@@ -126,6 +131,9 @@ class MapModel(Model):
     def warm(self) -> None:
         self.graph.warm()
         self._navigator.warm()
+        self.locate(self.floor.grid.to_cells([]))  # Loads the compiled code of both.
+        if self.floor.reach >= 1:
+            self._rim  # noqa: B018 (the margin's tree)
 
     @cached_property
     def nbytes(self) -> int:

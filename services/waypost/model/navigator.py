@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -33,8 +33,10 @@ MAX_STATIONS = 500
 # One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
 _SEARCHES_BEFORE_SOLVING = 2
 
-_MOVE_OF_STEP = np.zeros((3, 3), np.int32)
-_MOVE_OF_STEP[STEPS[:, 0], STEPS[:, 1]] = np.arange(len(STEPS))
+_MOVE_OF_STEP = np.zeros(9, np.int32)
+_MOVE_OF_STEP[STEPS @ (3, 1)] = np.arange(len(STEPS))
+
+_new_waypoint = partial(tuple.__new__, Waypoint)  # Skips the constructor, which is slow Python.
 
 
 class Navigator:
@@ -55,19 +57,19 @@ class Navigator:
         departure, ends = _itinerary(scene, origin, stops, _checked(tolerance))
         routes = self._routes(scene, [departure.state, *ends])
 
-        legs = [self._floor.cells[route.states] for route in routes]
+        legs = [self._cells(route) for route in routes]
         legs[0] = np.concatenate([departure.lead, legs[0]])
         cells = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
-        turns = np.concatenate([cells[:1], *(leg[corners(scene, leg)] for leg in legs)])
+        turns = np.concatenate([cells[:1], *(leg.take(corners(scene, leg), 0) for leg in legs)])
         actions = _moves(cells)
         points = [point for route in routes for point in self._passed(route)]
         return Plan(
             path=self._positions(cells),
             actions=actions.tolist(),
-            length=float(self._floor.move_lengths[actions].sum()),
+            length=float(self._floor.move_lengths.take(actions).sum()),
             cost=self._lead_cost(departure) + sum(route.cost for route in routes),
             decisions=self._positions(self._floor.cells[_without_repeats(points)]),
-            waypoints=_with_headings(self._positions(turns)),
+            waypoints=_with_headings(self._floor.grid.to_positions(turns)),
         )
 
     def guide(
@@ -79,7 +81,7 @@ class Navigator:
         departure, (end,) = _itinerary(scene, origin, stops, _checked(tolerance))
         route = self._route(scene, departure.state, end, recurs=True)
 
-        cells = np.concatenate([departure.lead, self._floor.cells[route.states]])
+        cells = np.concatenate([departure.lead, self._cells(route)])
         ((x, y),) = self._positions(cells[[first_corner(scene, cells, origin.position)]])
         point = passing.next_ahead(self._owners, self._floor.cells, route.states)
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
@@ -149,6 +151,9 @@ class Navigator:
         assert route is not None
         return route
 
+    def _cells(self, route: Route) -> Ints:
+        return self._floor.cells.take(route.states, axis=0)  # Far quicker than indexing rows.
+
     def _passed(self, route: Route) -> list[int]:
         return passing.passed(self._owners, self._floor.cells, route.states)
 
@@ -187,7 +192,7 @@ def _checked(tolerance: float) -> float:
 
 def _moves(cells: Ints) -> Ints:
     steps = cells[1:] - cells[:-1]
-    return _MOVE_OF_STEP[steps[:, 0], steps[:, 1]]
+    return _MOVE_OF_STEP.take(3 * steps[:, 0] + steps[:, 1])
 
 
 def _without_repeats(points: list[int]) -> list[int]:
@@ -195,7 +200,8 @@ def _without_repeats(points: list[int]) -> list[int]:
     return [point for point, _ in groupby(points)]
 
 
-def _with_headings(positions: list[Position]) -> list[Waypoint]:
-    headings = [math.atan2(b[1] - a[1], b[0] - a[0]) for a, b in pairwise(positions)]
-    headings.append(headings[-1] if headings else 0.0)
-    return [Waypoint(x, y, heading) for (x, y), heading in zip(positions, headings, strict=True)]
+def _with_headings(positions: NDArray[Any]) -> list[Waypoint]:
+    lines = positions[1:] - positions[:-1]
+    headings = np.arctan2(lines[:, 1], lines[:, 0]).tolist()
+    rows = zip(*positions.T.tolist(), headings + (headings[-1:] or [0.0]), strict=True)
+    return list(map(_new_waypoint, rows))

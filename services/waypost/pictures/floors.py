@@ -133,6 +133,10 @@ class Canvas:
                 fontsize=9,
                 markerscale=min(1, 9 / self.marker_side),
             )
-        png = io.BytesIO()
-        self.figure.savefig(png, format="png", metadata={"Software": None})
-        write_atomically(Path(path), png.getvalue())
+        save_png(self.figure, path)
+
+
+def save_png(figure: Figure, path: str | os.PathLike[str]) -> None:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", metadata={"Software": None})
+    write_atomically(Path(path), png.getvalue())

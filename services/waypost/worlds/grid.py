@@ -36,18 +36,15 @@ def check_size(name: str, width: int, height: int) -> None:
 
 
 def as_positions(values: object, what: str) -> NDArray[np.float64]:
-    """A batch of (x, y) as an array with two columns."""
+    """A batch of (x, y) as a new array with two columns."""
     try:
-        positions = np.asarray(values, np.float64)
+        positions = np.array(values, np.float64, order="C")
     except (TypeError, ValueError, OverflowError):
         positions = np.zeros(1)
-    if positions.shape == (0,):
+    if positions.shape[1:] != (2,):
+        if positions.shape != (0,):
+            raise InvalidInput("BAD_POSITION", f"each {what} must be a pair of numbers, (x, y)")
         return positions.reshape(0, 2)
-    if positions.ndim != 2 or positions.shape[1] != 2:
-        raise InvalidInput("BAD_POSITION", f"each {what} must be a pair of numbers, (x, y)")
-    if not np.isfinite(positions).all():
-        bad = positions[~np.isfinite(positions).all(axis=1)][0]
-        raise InvalidInput("BAD_POSITION", f"{what} {spell(bad)} is not finite")
     return positions
 
 
@@ -119,51 +116,52 @@ class GridMap:
         return "metres" if self.frame else "cells"
 
     @cached_property
-    def _placement(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The lower-left corner, and the directions of the image's right and up."""
-        frame = self.frame or Frame(1.0)
-        cos, sin = math.cos(frame.yaw), math.sin(frame.yaw)
-        return np.array([frame.x, frame.y]), np.array([[cos, sin], [-sin, cos]])
+    def placement(self) -> NDArray[np.float64]:
+        """Six pairs. (position - [0]) @ [1:3] + [3] is the fractional (column, row).
+
+        Adding [4] and rounding down gives the cell, which is on the map if it is below [5].
+        """
+        # A position on a border belongs to the cell on its greater side, despite rounding errors.
+        half, size = 0.5 + 1e-9, self.shape[::-1]
+        if self.frame is None:
+            return np.array([(0, 0), (1, 0), (0, 1), (0, 0), (half, half), size])
+        resolution, x, y, yaw = astuple(self.frame)
+        cos, sin = math.cos(yaw) / resolution, math.sin(yaw) / resolution
+        lower_left = -0.5, self.shape[0] - 0.5
+        return np.array([(x, y), (cos, sin), (sin, -cos), lower_left, (half, 1 - half), size])
 
     def to_positions(self, cells: ArrayLike) -> NDArray[Any]:
         """The centres of `cells`: metres with a frame, otherwise the cells themselves."""
         if self.frame is None:
             return np.asarray(cells)
-        corner, axes = self._placement
-        right_and_up = np.asarray(cells) * (1, -1) + (0.5, self.shape[0] - 0.5)
+        back = self.placement[1:3].T * self.resolution**2
         # Rounding to a nanometre keeps 0.175 from reading 0.17500000000000002.
-        return (corner + (right_and_up * self.resolution) @ axes).round(9)
+        return ((np.asarray(cells) - self.placement[3]) @ back + self.placement[0]).round(9)
 
     def to_grid(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
         """Positions as fractional (column, row), where a cell's centre is whole."""
-        if self.frame is None:
-            return positions
-        corner, axes = self._placement
-        # Anything this far out is off the map, and clipping it avoids overflow.
-        right_and_up = (positions.clip(-1e15, 1e15) - corner) @ axes.T / self.resolution
-        return right_and_up * (1, -1) + (-0.5, self.shape[0] - 0.5)
+        return (positions - self.placement[0]) @ self.placement[1:3] + self.placement[3]
 
-    def nearest_cells(
-        self, positions: NDArray[np.float64]
-    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The cell that holds each position, and whether the map has such a cell."""
-        # A position on a border belongs to the cell on its greater side, despite rounding errors.
-        half = 0.5 + 1e-9
-        cells = np.floor(np.add(self.to_grid(positions), (half, 1 - half if self.frame else half)))
-        return cells, ((cells >= 0) & (cells < self.shape[::-1])).all(axis=1)
+    def cells_at(self, positions: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The cell that holds each position, or (-1, -1) where the map has none."""
+        from waypost.worlds.placing import cells_at  # Reading a map need not wait for numba.
+
+        return cells_at(self.placement, positions)
 
     def to_cells(
         self, positions: ArrayLike, what: str = "position", reason: str = "OUTSIDE_MAP"
     ) -> NDArray[np.int64]:
         """The cell of each position in a batch. `what` and `reason` go into the error."""
         points = as_positions(positions, what)
-        cells, inside = self.nearest_cells(points)
-        if not inside.all():
+        cells = self.cells_at(points)
+        if cells.min(initial=0) < 0:
+            bad = points[cells[:, 0].argmin()]
+            if not np.isfinite(bad).all():
+                raise InvalidInput("BAD_POSITION", f"{what} {spell(bad)} is not finite")
             (left, right), (low, high) = self.extent()
             span = f"x {left:.10g} to {right:.10g}, y {low:.10g} to {high:.10g} {self.units}"
-            message = f"{what} {spell(points[~inside][0])} is off the map, which spans {span}"
-            raise InvalidInput(reason, message)
-        return cells.astype(np.int64)
+            raise InvalidInput(reason, f"{what} {spell(bad)} is off the map, which spans {span}")
+        return cells
 
     def corners(self) -> NDArray[np.float64]:
         """The positions of the image's outer corners: top left, top right, then the lower two."""

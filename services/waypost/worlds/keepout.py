@@ -43,6 +43,7 @@ def _overlaps(
     for top in range(0, source.shape[0], band):
         rows, columns = np.nonzero(chosen[top : top + band])
         rows += top
-        under, inside = target.nearest_cells(source.to_positions(np.stack([columns, rows], 1)))
-        under_columns, under_rows = under[inside].astype(np.int64).T
+        under = target.cells_at(source.to_positions(np.stack([columns, rows], 1, dtype=float)))
+        inside = under[:, 0] >= 0
+        under_columns, under_rows = under[inside].T
         yield (rows[inside], columns[inside]), (under_rows, under_columns)
