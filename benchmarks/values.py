@@ -14,7 +14,7 @@ from benchmarks.common import cpu_timed, output, print_table
 from waypost.abstraction.hmm import Counts
 from waypost.abstraction.lower_bound import cautious_values
 from waypost.abstraction.values.experience import record
-from waypost.model.evaluation import evaluate, score
+from waypost.model.evaluation import score, teacher_player
 from waypost.run import Run
 from waypost.worlds.envs.column import COLUMNS, ROWS
 from waypost.worlds.envs.shapes import GOAL_REWARD
@@ -85,7 +85,7 @@ def shapes_rows(rows):
             else success(model, task, labelled[task], 0)
             for task in TASKS
         ]
-        teacher = evaluate(model, episodes=EPISODES, players=["teacher"])["teacher"].mean
+        teacher = score(Simulator.from_id(world), teacher_player(model), range(EPISODES)).mean
         rest = f"{100 * teacher / GOAL_REWARD:.1f}", model.state_count, f"{seconds:.0f}"
         yield ", ".join(sources), *cells, *rest
         yield "paper", *PAPER[row], "", 1000, ""

@@ -52,24 +52,29 @@ def evaluate(
     *,
     episodes: int = 100,
     seed: int = 0,
-    players: Sequence[str] | None = None,
+    kind: str | None = None,
     run: Run | None = None,
 ) -> dict[str, Score]:
     """Score "vi", "mean_q", "teacher" and "random", or as many of them as the model has.
 
-    They all play the episodes with seeds `seed`, `seed` + 1, and so on. `world` is a Gymnasium id
-    or environment, by default the one that the model was trained on.
+    `kind` picks one of the first two. All play the episodes with seeds `seed`, `seed` + 1, and
+    so on. `world` is a Gymnasium id or environment, by default the model's own.
     """
     if not 1 <= episodes <= MAX_EPISODES or seed < 0:
         message = f"episodes must be from 1 to {MAX_EPISODES:,}, and seed must not be negative"
         raise InvalidInput("BAD_REQUEST", message)
     simulator = world_of(model, world)
     seeds = seeds_of(model, seed, episodes)
-    chosen = players_of(model, simulator, seed, players)
-    teacher = _teacher(model)
+    teacher = teacher_player(model)
+    kinds = [kind] if kind else ["vi", "mean_q"] if teacher else ["vi"]
+    players = {name: policy_player(model, name) for name in kinds}
+    if teacher:
+        players["teacher"] = teacher
+    rng = np.random.default_rng(seed)
+    players["random"] = lambda turn: rng.integers(simulator.action_count, size=len(turn.infos))
     return {
         name: score(simulator, player, seeds, teacher, run, f"playing {name}")
-        for name, player in chosen.items()
+        for name, player in players.items()
     }
 
 
@@ -103,30 +108,13 @@ def seeds_of(model: Model, first: int, episodes: int) -> Sequence[int]:
     return range(first, first + episodes)
 
 
-def players_of(
-    model: Model, simulator: Simulator, seed: int, names: Sequence[str] | None = None
-) -> dict[str, Player]:
-    players: dict[str, Player] = {}
-    if isinstance(model, TableModel):
-        players["vi"] = _follow(model.plan_mission().actions)
-    elif isinstance(model, AbstractModel):
-        players["vi"] = _by_state(model, "vi")
-        if teacher := _teacher(model):
-            players |= {"mean_q": _by_state(model, "mean_q"), "teacher": teacher}
-    rng = np.random.default_rng(seed)
-    players["random"] = lambda turn: rng.integers(simulator.action_count, size=len(turn.infos))
-    for name in set(names or ()) - players.keys():
-        message = f"this model has no player {name!r}; it has {', '.join(players)}"
-        raise Refused("UNSUPPORTED", message)
-    return {name: players[name] for name in names or players}
-
-
-def _follow(actions: list[int]) -> Player:
-    return lambda turn: np.full(len(turn.infos), actions[turn.step % len(actions)])
-
-
-def _by_state(model: AbstractModel, kind: str) -> Player:
-    """What `policy.act` does, for many observations at once."""
+def policy_player(model: Model, kind: str) -> Player:
+    """What `policy.act` does, for many observations at once. A table follows its plan to win."""
+    if isinstance(model, TableModel) and kind == "vi":
+        plan = model.plan_mission().actions
+        return lambda turn: np.full(len(turn.infos), plan[turn.step % len(plan)])
+    if not isinstance(model, AbstractModel):
+        raise model.unsupported(f"a policy of kind {kind!r}")
     policy = model.policy(kind=kind)
 
     def player(turn: Turn) -> NDArray[np.int64]:
@@ -139,7 +127,8 @@ def _by_state(model: AbstractModel, kind: str) -> Player:
     return player
 
 
-def _teacher(model: Model) -> Player | None:
+def teacher_player(model: Model) -> Player | None:
+    """The best action by the Q-values inside the encoder, if the model had a teacher."""
     if not isinstance(model, AbstractModel) or (teacher := model.encoder.teacher()) is None:
         return None
     return lambda turn: _greedy(teacher, model.counts.action_count, turn)

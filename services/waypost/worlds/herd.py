@@ -66,6 +66,10 @@ class Herd:
         self.pursued[index] = info.get("task", 0)
         return observation
 
+    def last_actions(self) -> NDArray[np.int64]:
+        """Each episode's latest action, or -1 before its first."""
+        return np.array([history[-1] if history else -1 for history in self._histories])
+
     def step(self, actions: NDArray[np.int64]) -> Outcome:
         results = []
         for env, history, action in zip(self._envs, self._histories, actions.tolist(), strict=True):

@@ -98,9 +98,6 @@ def fit_bottleneck(
 ) -> Fitted:
     """Train on `steps`, given each of their frames `described`, and a prior's first `centres`."""
     targets = torch.from_numpy(described)
-    before, after, actions, ended = map(
-        torch.from_numpy, (steps.before, steps.after, steps.actions, steps.terminations)
-    )
     encoder = GaussianEncoder(described.shape[1])
     variance = np.square(nearest(centres, described)[1]).mean() / described.shape[1]
     prior = Prior(centres, float(np.sqrt(variance + np.exp(2 * _FIRST_LOG_SD))))
@@ -114,18 +111,28 @@ def fit_bottleneck(
             with torch.no_grad():
                 states, _ = nearest(prior.centres.numpy(), encoder(targets)[0].numpy())
             prior.recount(steps.counts(states, len(centres)))
-        batch = torch.randint(len(before), (_BATCH,))
-        mean, log_sd = encoder(targets[torch.cat([before[batch], after[batch]])])
-        z, next_z = (mean + log_sd.exp() * torch.randn_like(mean)).chunk(2)
-        error = (encoder.head(z) - targets[before[batch]]).square().sum(1).mean() / 2
-        entropy = (log_sd + 0.5).sum(1)
-        entropy = entropy[:_BATCH] + entropy[_BATCH:].detach() * ~ended[batch]
-        divergence = (-entropy - prior.log_density(z, actions[batch], next_z, ended[batch])).mean()
+        error, divergence = _terms(encoder, prior, steps, targets, _BATCH)
         optimiser.zero_grad()
         (error + beta * divergence).backward()
         optimiser.step()
         schedule.step()
     weights = nest("hidden", frozen_layer(encoder.hidden.weight, encoder.hidden.bias))
     weights |= nest("shift", frozen_layer(encoder.shift.weight, encoder.shift.bias))
+    error, divergence = _terms(encoder, prior, steps, targets, 8 * _BATCH)
     figures = {"q_head_error": error.item(), "divergence_bits": divergence.item() / math.log(2)}
     return Fitted(weights, prior.centres.detach().numpy(), figures)
+
+
+def _terms(
+    encoder: GaussianEncoder, prior: Prior, steps: Experience, targets: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """The Q head's error and KL(q(z, z′) ‖ p(z, z′ | a)), over `count` random steps."""
+    batch = torch.randint(len(steps.actions), (count,)).numpy()
+    actions, ended = torch.tensor(steps.actions[batch]), torch.tensor(steps.terminations[batch])
+    described = targets[np.concatenate([steps.before[batch], steps.after[batch]])]
+    mean, log_sd = encoder(described)
+    z, next_z = (mean + log_sd.exp() * torch.randn_like(mean)).chunk(2)
+    error = (encoder.head(z) - described[:count]).square().sum(1) / 2
+    entropy, next_entropy = (log_sd + 0.5).sum(1).chunk(2)
+    log_density = prior.log_density(z, actions, next_z, ended)
+    return error.mean(), -(entropy + next_entropy.detach() * ~ended + log_density).mean()

@@ -114,11 +114,12 @@ def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) ->
     states = merged[components]
 
     teacher = taught.teacher
+    informed = experience.rewards.any() or taught.held_out.q_values is not None
     figures = {
         "teacher_steps": taught.steps,
         "states_before_merging": len(used),
         **fitted.figures,
-        "problems": [] if experience.rewards.any() else [_NO_REWARD],
+        "problems": [] if informed else [_NO_REWARD],
     }
     return Learned(
         Encoder(teacher.layout, teacher.weights | nest("readout", readout), teacher.norm),

@@ -9,64 +9,73 @@ from scipy.special import chdtrc
 
 from waypost.abstraction.encoder import Floats
 from waypost.abstraction.hmm import Counts, Ints
+from waypost.abstraction.values.clustering import means_by
 
-_NOISES = 8  # Values agree within this many of the teacher's typical errors,
-_GAP_SHARE = 0.3  # but never more than this share of the typical gap between actions.
-_REGRET = 0.3  # The share of that tolerance that a state may lose by another's best action.
+_NOISES = 4  # Values agree within this many of the teacher's largest errors,
+_GAP_SHARE = 0.5  # but never more than this share of the typical gap between actions.
+_TIE = 0.1  # Two actions tie within this share of that tolerance.
 _SIGNIFICANCE = 0.05
+_LEADERS_TRIED = 3
+
+Table = NDArray[np.floating]
 
 
 def merge(mean_q: Floats, counts: Counts, gap: Floats, discount: float) -> Ints:
-    """The merged state of each state. `mean_q` is states × tasks × actions; `gap` is by task."""
-    tolerance = np.minimum(_NOISES * _noise(mean_q, counts, discount), _GAP_SHARE * gap)
-    scaled = mean_q / tolerance[:, None]
-    points = scaled.reshape(len(mean_q), -1)
-    order = np.argsort(-counts.tries.sum(1), kind="stable")
-    by_value = _group(points, order, lambda state, leader: True)
-    outcomes = replace(counts, next_states=by_value[counts.next_states]).matrix(end_state=True)
-    actions = counts.action_count
+    """The merged state of each state. `mean_q` is states × tasks × actions; `gap` is by task.
 
-    def seen(state: int) -> NDArray[np.float64]:
-        shares = outcomes[state * actions : (state + 1) * actions].toarray()
-        return shares * counts.tries[state, :, None]
+    Two states merge if their values are close, their best actions tie, and every action leads
+    from both to the same blocks of value.
+    """
+    values = mean_q.max(2)
+    errors = np.abs(_backed_up(mean_q, counts, values, discount) - mean_q).max((0, 2))
+    noise = errors + 1e-5 * np.abs(values).max(0) + 1e-20
+    tolerance = np.minimum(_NOISES * noise, _GAP_SHARE * gap)[:, None]
+    taught, best = mean_q / tolerance, mean_q.argmax(2)
+    points = taught.reshape(len(taught), -1)
+    order = np.argsort(-counts.tries.sum(1), kind="stable")
+    blocks = _group(points, order, lambda state, leader: True)
+    counted = _backed_up(mean_q, counts, means_by(blocks, values)[blocks], discount) / tolerance
+    outcomes = replace(counts, next_states=blocks[counts.next_states]).matrix(end_state=True)
+
+    def seen(state: int) -> Table:
+        shares = outcomes[state * counts.action_count : (state + 1) * counts.action_count]
+        return shares.toarray() * counts.tries[state, :, None]
 
     def agree(state: int, leader: int) -> bool:
-        one, other = scaled[state], scaled[leader]
-        regret = max(_regret(one, other), _regret(other, one))
-        return regret <= _REGRET and _alike(seen(state), seen(leader))
+        pair = [state, leader]
+        ties = _ties(taught[pair], *best[pair]) or _ties(counted[pair], *best[pair])
+        return ties and _alike(seen(state), seen(leader))
 
     return _group(points, order, agree)
 
 
-def _regret(own: NDArray[np.floating], other: NDArray[np.floating]) -> float:
-    """The most that `own` Q-values lose, in any task, by the action that `other` prefers."""
-    return float((own.max(1) - own[np.arange(len(own)), other.argmax(1)]).max())
+def _backed_up(mean_q: Floats, counts: Counts, values: Floats, discount: float) -> Table:
+    """Q-values from the counted rewards and the next states' `values`; `mean_q` where untried."""
+    onward = counts.matrix(end_state=True) @ np.pad(values, ((0, 1), (0, 0)))
+    q_values = counts.rewards + discount * onward[: counts.tries.size].reshape(counts.rewards.shape)
+    return np.where(counts.tries[:, None] > 0, q_values.swapaxes(1, 2), mean_q)
 
 
-def _noise(mean_q: Floats, counts: Counts, discount: float) -> NDArray[np.float64]:
-    """For each task, how far the teacher's values typically are from the Bellman equation."""
-    states, tasks, _ = mean_q.shape
-    values = np.concatenate([mean_q.max(2), np.zeros((1, tasks))])
-    onward = (counts.matrix(end_state=True) @ values)[: counts.tries.size]
-    errors = counts.rewards + discount * onward.reshape(states, -1, tasks) - mean_q.swapaxes(1, 2)
-    squares = np.square(errors[counts.tries > 0]).mean(0)
-    return np.sqrt(squares) + 1e-5 * np.abs(values).max(0) + 1e-20
+def _ties(q_values: Table, one: Ints, other: Ints) -> bool:
+    """Whether two choices of an action for each task are worth the same in all these states."""
+    tasks = np.arange(len(one))
+    return bool(np.abs(q_values[:, tasks, one] - q_values[:, tasks, other]).max() <= _TIE)
 
 
-def _group(points: NDArray[np.floating], order: Ints, agree: Callable[[int, int], bool]) -> Ints:
+def _group(points: Table, order: Ints, agree: Callable[[int, int], bool]) -> Ints:
     """In `order`, each state joins the nearest leader within 1 that it agrees with, or leads."""
     groups = np.empty(len(points), np.int64)
     leaders: list[int] = []
     for state in order.tolist():
         distances = np.abs(points[leaders] - points[state]).max(1)
-        near = np.argsort(distances)[: min(np.count_nonzero(distances <= 1), 3)]
+        near = np.argsort(distances)[: min(np.count_nonzero(distances <= 1), _LEADERS_TRIED)]
         groups[state] = next((g for g in near if agree(state, leaders[g])), len(leaders))
         if groups[state] == len(leaders):
             leaders.append(state)
     return groups
 
 
-def _alike(one: NDArray[np.float64], other: NDArray[np.float64]) -> bool:
+def _alike(one: Table, other: Table) -> bool:
     """Whether two tables of counts, actions × outcomes, could share their probabilities (χ²)."""
     both = (one.sum(1) > 0) & (other.sum(1) > 0)
     one, other = one[both], other[both]

@@ -19,6 +19,8 @@ from waypost.worlds.simulator import Simulator
 ENVS = 128
 _ROUND = 4096  # Steps between spells of learning.
 _LAMBDA = 0.85
+_OPENING = 0.1  # The share of training over which random play gives way to the teacher's.
+_WANDERERS, _HOLD = 0.25, 0.95
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def teach_online(
         for done in range(first, rounds):
             rng, progress = np.random.default_rng([seed, done]), done / rounds
             report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND, **figures)
-            rollout = _roll(teacher, herd, _epsilon(progress, discount), rng, report)
+            rollout = _roll(teacher, herd, partial(_act, herd, progress, discount, rng), report)
             _learn(teacher, rollout, discount, progress, rng)
             figures["reward_per_step"] = teacher.unit * float(rollout.rewards.mean())
             run.checkpoint(partial(_snapshot, teacher, herd, done + 1))
@@ -57,17 +59,26 @@ def _snapshot(teacher: Teacher, herd: Herd, done: int) -> Snapshot:
     return teacher.snapshot(done, nest("herd", herd.arrays()))
 
 
-def _epsilon(progress: float, discount: float) -> float:
-    """After the first tenth, about two random moves within the discount's view, and then fewer."""
+def _act(
+    herd: Herd, progress: float, discount: float, rng: np.random.Generator, q_values: Floats
+) -> NDArray[np.int64]:
+    """After the opening, about two random moves within the discount's view, and then fewer."""
     rate = 1 - discount
-    return float(np.interp(progress, [0, 0.1, 1], [1, min(2 * rate, 1), min(20 * rate**2, 0.5)]))
+    chances = [1, min(2 * rate, 1), min(20 * rate**2, 0.5)]
+    epsilon = float(np.interp(progress, [0, _OPENING, 1], chances))
+    actions = explore(q_values, herd.pursued, epsilon, rng)
+    if progress < _OPENING and discount > _HOLD:
+        # Some hold each random action for a while, and so find rewards too far off for dithering.
+        last = herd.last_actions()[: int(_WANDERERS * len(herd))]
+        fresh = rng.integers(q_values.shape[2], size=len(last))
+        actions[: len(last)] = np.where((rng.random(len(last)) < _HOLD) & (last >= 0), last, fresh)
+    return actions
 
 
 def _roll(
     teacher: Teacher,
     herd: Herd,
-    epsilon: float,
-    rng: np.random.Generator,
+    act: Callable[[Floats], NDArray[np.int64]],
     report: Callable[[], None],
 ) -> Rollout:
     seen, steps = [], []
@@ -76,7 +87,7 @@ def _roll(
         report()
         seen.append({name: part[herd.current] for name, part in herd.frames.items()})
         here = q_values[herd.current]
-        actions = explore(here, herd.pursued, epsilon, rng)
+        actions = act(here)
         outcome = herd.step(actions)
         q_values = teacher.q_values(herd.frames)
         next_values = q_values[: len(herd)].max(2) * ~outcome.terminations

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from waypost.abstraction.encoder import Encoder, Floats, Stem
 from waypost.abstraction.network import Network
-from waypost.neural import choose_device, load_training_state, training_state
+from waypost.neural import bfloat16_pays, choose_device, load_training_state, training_state
 from waypost.snapshot import Arrays, Snapshot, nest, unnest
 from waypost.worlds.observations import Layout, Observations
 
@@ -32,10 +32,7 @@ class Teacher:
         self.device = choose_device(device, gpu_pays=has_pictures(layout))
         self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
         self._optimiser = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE, fused=True)
-        # Where the processor has bfloat16 it halves the time; elsewhere it would be emulated.
-        self._half = self.device.type == "cpu" and bool(
-            torch.cpu.get_capabilities().get("avx512_bf16")
-        )
+        self._half = bfloat16_pays(self.device)
 
     def scaled(self, rewards: Floats) -> Floats:
         """Rewards in the teacher's unit, which the first ones that are not 0 set for good."""
@@ -45,7 +42,7 @@ class Teacher:
 
     def predict(self, observations: Observations) -> Tensor:
         """batch × tasks × actions."""
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._half):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._half):
             return self.network(observations).view(-1, *self.shape)
 
     def q_values(self, observations: Observations) -> Floats:

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import waypost
+from waypost.abstraction.hmm import Counts
+from waypost.abstraction.lower_bound import cautious_values
+from waypost.abstraction.readout import describe, scales_of
+from waypost.abstraction.values.bottleneck import fit_bottleneck
+from waypost.abstraction.values.experience import Experience
+from waypost.abstraction.values.merging import merge
+from waypost.errors import Damaged
+from waypost.model import from_bytes
+from waypost.neural import seeded
+from waypost.run import Run
+from waypost.snapshot import Snapshot
+
+
+def counted(steps, shape):
+    """`steps` has rows of (times, state, action, reward, next state, ended)."""
+    rows = np.array(steps, float)
+    states, actions, rewards, following, ended = np.repeat(rows[:, 1:], rows[:, 0].astype(int), 0).T
+    states, actions, following = (column.astype(int) for column in (states, actions, following))
+    return Counts.tally(states, actions, rewards[:, None], following, ended > 0, shape)
+
+
+def test_column_world_has_one_state_for_each_column(column_model, cells):
+    states = column_model.abstract_states(cells).reshape(30, 3)
+    assert column_model.report["states_before_merging"] > column_model.state_count == 3
+    assert (states == states[0]).all()
+    assert len(set(states[0])) == 3
+    assert column_model.report["passed"]
+
+
+@pytest.mark.parametrize("kind", ["vi", "mean_q"])
+def test_a_stored_model_heads_right(column_model, cells, kind, tmp_path):
+    column_model.save(tmp_path / "column.waypost")
+    policy = waypost.load(tmp_path / "column.waypost").policy(kind=kind)
+    actions = np.array([policy.step(cell).action for cell in cells]).reshape(30, 3)
+    assert (actions[:, :2] == 3).all()
+    assert (actions[:, 2] != 2).all()
+
+
+def test_a_readout_that_does_not_fit_is_a_damaged_file(column_model):
+    stored = Snapshot.unpack(column_model.to_bytes())
+    names = [name for name in stored.arrays if "/readout/" in name]
+    assert len(names) == 7
+    for name in names:
+        longer = np.concatenate([stored.arrays[name]] * 3)
+        without = {key: array for key, array in stored.arrays.items() if key != name}
+        for changed in (without, without | {name: longer}):
+            with pytest.raises(Damaged):
+                from_bytes(Snapshot(stored.meta, changed).pack())
+
+
+@given(arrays(np.float32, (12, 1, 3), elements=st.floats(-1e6, 1e6, width=32)))
+def test_points_with_different_best_actions_are_described_far_apart(q_values):
+    described = describe(q_values, scales_of(q_values))
+    best = q_values[:, 0].argmax(1)
+    distances = np.linalg.norm(described[:, None] - described, axis=2)
+    assert np.isfinite(described).all()
+    assert (distances[best[:, None] != best] >= 1.4).all()
+
+
+def test_beta_trades_the_q_heads_error_for_closeness_to_the_prior():
+    rng = np.random.default_rng(0)
+    described = rng.normal(size=(2001, 3)).astype(np.float32)
+    steps = np.arange(2000)
+    experience = Experience(
+        np.zeros((2001, 1, 2)), steps, steps + 1, steps % 2, np.zeros((2000, 1)), steps % 50 == 0
+    )
+    with seeded(0):
+        loose, tight = (
+            fit_bottleneck(experience, described, described[:8], beta, Run()).figures
+            for beta in (1e-6, 1)
+        )
+    assert tight["q_head_error"] > 10 * loose["q_head_error"]
+    assert 0 < tight["divergence_bits"] < loose["divergence_bits"] - 3
+
+
+def test_merging_needs_both_the_values_and_the_transitions_to_agree():
+    # States 0, 1 and 2 have one value, but 2 gets it by another way. State 3 ends the episode.
+    steps = [(50, state, 0, 0, 3, 0) for state in (0, 1)] + [(50, 2, 0, 0.5, 2, 1)]
+    steps += [(50, 3, 0, 1, 3, 1)] + [(50, state, 1, 0, state, 1) for state in range(4)]
+    mean_q = np.array([[0.5, 0], [0.501, 0], [0.5, 0], [1, 0]], np.float32)[:, None]
+    merged = merge(mean_q, counted(steps, (4, 2)), np.array([0.25]), 0.5)
+    assert merged[0] == merged[1]
+    assert len({merged[0], merged[2], merged[3]}) == 3
+
+
+@pytest.mark.parametrize(("lucky_tries", "action"), [(2, 0), (2000, 1)])
+def test_a_better_action_wins_only_once_it_has_been_tried_enough(lucky_tries, action):
+    # From state 0, action 0 reaches the paying state 1 in 70% of tries, and action 1 in all so far.
+    steps = [(700, 0, 0, 0, 1, 0), (300, 0, 0, 0, 0, 1), (lucky_tries, 0, 1, 0, 1, 0)]
+    counts = counted([*steps, (500, 1, 0, 1, 1, 1)], (2, 2))
+    assert cautious_values(counts, counts.rewards[..., 0], 0.9)[0].argmax() == action
+
+
+def test_where_nothing_is_left_to_chance_the_values_are_exact():
+    counts = counted([(90, 0, 0, 0, 0, 0), (1, 0, 1, 0, 1, 0), (5, 1, 0, 1, 0, 1)], (2, 2))
+    found = cautious_values(counts, counts.rewards[..., 0], 0.9)
+    assert found == pytest.approx(np.array([[0.81, 0.9], [1, -np.inf]]), abs=1e-4)
