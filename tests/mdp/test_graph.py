@@ -70,6 +70,16 @@ def test_a_move_costs_its_step_times_the_mean_weight():
     np.testing.assert_allclose(graph.move_costs(), [[0.75, np.inf], [np.inf, 1.75]], rtol=1e-8)
 
 
+def test_a_route_too_dear_for_exact_sums_is_still_found():
+    _, plain = floor_and_graph(np.ones((3, 4000), bool), moves=8)
+    weights = np.random.default_rng(0).uniform(6000, 7000, plain.state_count)
+    weights[0] = 1
+    graph = Graph(plain.successors, 2 * plain.costs.half_steps, weights, plain.opposite)
+    for goal in range(3990, 4000):
+        expected = graph.follow(graph.cost_to_go(goal), 0)
+        assert graph.search(0, goal).cost == pytest.approx(expected.cost, rel=1e-12)
+
+
 def test_ties_go_to_the_lowest_action():
     _, graph = floor_and_graph(np.ones((3, 3), bool))
     assert graph.search(0, 8).actions.tolist() == [0, 0, 1, 1]

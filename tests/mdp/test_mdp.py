@@ -100,6 +100,12 @@ def test_a_long_cycle_that_sweeps_cannot_settle_is_solved():
     assert_solves(cycle, np.random.default_rng(0).normal(size=(301, 1)), 0.99999)
 
 
+def test_the_chance_of_reaching_a_goal_is_found_in_a_well_mixed_mdp():
+    transitions, costs = random_mdp(600, goals=20)
+    won = np.isin(np.arange(600), np.flatnonzero(costs[:, 0] == 0)[:10])
+    assert_solves(transitions, -costs * (transitions @ won).reshape(costs.shape), 1)
+
+
 def test_a_tolerance_below_rounding_is_reported_as_missed():
     for goals in 0, 1:
         solution = Mdp(*random_mdp(300, goals=goals)).solve(0.99, 1e-18)

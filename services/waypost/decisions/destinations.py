@@ -11,8 +11,8 @@ from waypost.mdp.search import Floats, Ints
 class Destinations:
     """Every destination of a graph, from which batches are drawn.
 
-    A destination is a place: the states that share a label in `places`, or else one state. Regions of
-    the graph that no move joins are served together, so a batch is a list of searches, each with a
+    A destination is a place: the states that share a label in `places`, or else one state. Regions
+    that no move joins are served together, so a batch is a list of searches, each with a
     destination in every region. That way a small region is never missed.
     """
 

@@ -18,8 +18,8 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
     Corridors, where a state has at most two moves, cut the graph into areas: a room, a whole open
     floor, or one junction of a maze. Each area is judged by itself, so a quiet junction counts as
     well as a busy one. Its highest peak is a decision point, and so is each peak of twice its mean
-    that is not close to a higher one. Close is a 25th of the area's width. In a corridor, a peak
-    needs twice the corridors' mean, or to be the highest of all.
+    that is not close to a higher one. Close is a 25th of the area's width, or two moves. In a
+    corridor, a peak needs twice the corridors' mean, or to be the highest of all.
     """
     table = checked_successors(successors)
     height = np.nan_to_num(np.multiply(score, traffic, dtype=np.float64)).reshape(len(table))
@@ -37,7 +37,7 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
     labels, highest = np.unique(areas[peaks], return_index=True)
     strong[highest[(labels > 0) | (highest == 0)]] = True
     peaks = peaks[strong].astype(np.int32)
-    reach = np.ceil(np.sqrt(sizes[areas[peaks]]) / _PEAKS_ACROSS).astype(np.int32)
+    reach = np.ceil(np.sqrt(sizes[areas[peaks]]) / _PEAKS_ACROSS).clip(2).astype(np.int32)
     return peaks[spaced(table, peaks, reach)]
 
 

@@ -45,7 +45,7 @@ class Roads:
         self._build(lines)
 
     def add_road(self, path: list[Cell]) -> None:
-        """Join the nodes at the ends of a path of legal moves, unless the roads do nearly as well."""
+        """Join the nodes at the ends of a path of legal moves, unless roads do about as well."""
         stops, start = [path[0]], 0
         while start < len(path) - 1:
             start = self._next_bend(path, start)

@@ -3,7 +3,7 @@
 Trips join every pair of states by best routes. A default policy π₀(move | state, last move) does
 not know the destination, and
 
-    score(s) = I(destination; next move | s, last move) = H(move | s, m) − H(move | s, m, destination)
+    score(s) = I(destination; move | s, last move m) = H(move | s, m) − H(move | s, m, destination)
 
 Where best routes tie, trips lean to what π₀ expects, and π₀ is learned from the trips, in rounds.
 """
@@ -114,7 +114,7 @@ class _Learner:
             # past it, and that trip has no doubt.
             nats = np.maximum(nats, least)
         score = np.divide(nats / np.log(2), visits, out=np.zeros_like(nats), where=visits > 0)
-        return score, visits * weights / max(self._tally.started @ weights, 1)
+        return score, visits * weights / max(float(self._tally.started @ weights), 1)
 
     def _mirrored(self, searches: int) -> bool:
         """Whether each trip also counts backwards.

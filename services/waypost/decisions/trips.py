@@ -117,7 +117,7 @@ def push_trips(
 ) -> None:
     """The forward pass, along π(a | s, m, destination) ∝ π₀(a | s, m) · Z(s′, a).
 
-    In the flows, a `tapered` trip counts at each state for the share of its cost that is still to go.
+    In the flows, a `tapered` trip counts at each state for the share of its cost still to go.
     """
     policy, flows, actions = default.reshape(-1), tally.flows.reshape(-1), tally.flows.shape[1]
     for rank, state in enumerate(order):

@@ -39,6 +39,8 @@ def solve_exactly(problem: Problem, resting: Mask) -> Solution:
         if not better.any():
             break
         policy[better], stopped[better] = proposal[better], False
+    if discount < 1:  # At discount 1, a tie could start a loop.
+        policy[~stopped] = worth.argmax(axis=1)[~stopped]
     return problem.solution(float(np.abs(gain).max()), rounds, steps)
 
 

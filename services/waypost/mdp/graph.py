@@ -95,14 +95,18 @@ class Graph:
         return self._trace(cost_to_go, search.NO_LANDMARKS, self._state(start), -1)
 
     def search(self, start: int, goal: int, blocked: ArrayLike | None = None) -> Route | None:
-        """The route that `follow` would give; on a reversible graph, without solving every state."""
+        """The route that `follow` would give. Where moves reverse, it solves few states."""
         start, goal, labels = self._state(start), self._state(goal), self._labels(blocked)
         if self.regions[start] != self.regions[goal] or min(labels[start], labels[goal]) < 0:
             return None
         if self.opposite is not None:
             guide = self._landmarks
-            if search.settle_towards(self.successors, self.costs, guide, goal, start, labels):
-                return self._trace(labels, guide, start, goal)
+            done = search.settle_towards(self.successors, self.costs, guide, goal, start, labels)
+            # The trace can fail only on a route so dear that its sums are no longer exact.
+            if done and (
+                (route := self._trace(labels, guide, start, goal)) or labels[start] == np.inf
+            ):
+                return route
         return self.follow(self.cost_to_go(goal, blocked), start)
 
     def _trace(

@@ -13,7 +13,7 @@ _FIRST_SHRINK = 0.0015  # On a map, the first changes dwarf the gaps between act
 _FORESIGHT = 0.15
 _PATIENCE = 12  # Rounds in a row that get nowhere.
 _MOST_STEPS = 100
-_NOISE = 16  # Roundings. A change this small may never get smaller.
+_NOISE = 3  # Roundings. A change this small may never get smaller.
 
 
 def iterate(problem: Problem) -> Solution | None:

@@ -79,9 +79,10 @@ class Mdp:
         """The task of reaching any of `goals`: they are terminal, and every step pays -1."""
         moving = np.ones((self.state_count, self.action_count))
         moving[checked_states(goals, self.state_count)] = 0
-        return Mdp(self.transitions.multiply(moving.reshape(-1, 1)), -moving)
+        return Mdp(as_matrix(self._rows).multiply(moving.reshape(-1, 1)), -moving)
 
     def likeliest_graph(self) -> Graph:
         """The graph in which every action costs 1 and leads to its likeliest next state."""
-        self.transitions.sum_duplicates()
-        return Graph(likeliest(checked_rows(self.transitions, self.rewards)))
+        matrix = as_matrix(self._rows)
+        matrix.sum_duplicates()
+        return Graph(likeliest(checked_rows(matrix, self._rows.rewards)))

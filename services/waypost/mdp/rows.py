@@ -61,7 +61,7 @@ def checked_rows(transitions: Any, rewards: ArrayLike) -> Rows:
 
 
 def _like(rows: Rows) -> Rows:
-    return Rows(*(np.empty_like(array) for array in rows))
+    return Rows._make(np.empty_like(array) for array in rows)
 
 
 def _bad(message: str) -> InvalidInput:
@@ -165,7 +165,7 @@ def likeliest(rows: Rows) -> Ints:
     """States × actions: the likeliest successor, or -1."""
     found = np.full(rows.rewards.size, -1, np.int32)
     for row in range(len(found)):
-        most, successor = 0.0, -1
+        most, successor = 0.0, np.int64(-1)
         for entry in range(rows.first[row], rows.first[row + 1]):
             candidate = np.int64(rows.successors[entry])
             successor = candidate if rows.chances[entry] > most else successor
