@@ -29,7 +29,7 @@ class Gallery:
             own = steps.seen[states[steps.seen] == state]
             frames += own[np.unique(np.linspace(0, len(own) - 1, SAMPLES).astype(int))].tolist()
         largest = max(steps.take(frames).values(), key=np.size)
-        return cls(states[frames], _as_pictures(largest))
+        return cls(states[frames], as_pictures(largest))
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, state_count: int) -> Self:
@@ -45,7 +45,7 @@ class Gallery:
         return gallery
 
 
-def _as_pictures(part: NDArray[Any]) -> NDArray[np.uint8]:
+def as_pictures(part: NDArray[Any]) -> NDArray[np.uint8]:
     """Colour as it is, other channels in a hue each, and a vector as a strip of greys."""
     images = part.astype(np.float32)
     if images.ndim < 4:

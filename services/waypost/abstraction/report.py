@@ -38,7 +38,9 @@ def judge(
         "transitions_foreseen": _share(
             np.isin(steps, counts.pairs * counts.state_count + counts.next_states)
         ),
-        "reward_explained": _explained(held_out.rewards, counts.rewards[before, actions], tried),
+        "reward_explained": explained(
+            held_out.rewards[tried], counts.rewards[before, actions][tried]
+        ),
         "action_coverage": _share(counts.tries[left] > 0),
         "unknown_share": _share(unknown[held_out.seen]),
         "largest_state_share": float(np.bincount(before).max() / len(before)),
@@ -67,11 +69,9 @@ def _share(flags: NDArray[np.bool_]) -> float:
     return float(flags.mean()) if flags.size else 0.0
 
 
-def _explained(
-    rewards: NDArray[Any], predicted: NDArray[Any], tried: NDArray[np.bool_]
-) -> float | None:
-    """The share of the rewards' variance that the model predicts; None if they never vary."""
-    rewards, predicted = rewards[tried].astype(np.float64), predicted[tried]
+def explained(rewards: NDArray[Any], predicted: NDArray[Any]) -> float | None:
+    """The share of the rewards' variance that is predicted; None if they never vary."""
+    rewards = rewards.astype(np.float64)
     if not len(rewards) or (rewards == rewards[0]).all():
         return None
     return float(1 - np.square(rewards - predicted).mean() / rewards.var(0).mean())

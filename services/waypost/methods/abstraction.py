@@ -65,7 +65,8 @@ def _learn_states(
     world: Simulator | Log, settings: Settings, seed: int, run: Run
 ) -> tuple[Learned, str]:
     """The states, and the objective that gave them."""
-    from waypost.abstraction.control.learning import is_checkpoint, learn_control, unsuited
+    from waypost.abstraction.control.learning import learn_control, unsuited
+    from waypost.abstraction.control.training import is_checkpoint
     from waypost.abstraction.values.learning import learn_values
 
     saved = run.resume()

@@ -1,0 +1,1 @@
+"""`keep="control"`: states that hold all that the agent can change, and nothing else."""

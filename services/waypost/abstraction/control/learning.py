@@ -1,0 +1,85 @@
+"""`keep="control"` from start to end: random play, the encoder and the states."""
+
+import numpy as np
+
+from waypost.abstraction.control.states import find_states
+from waypost.abstraction.control.training import train_encoder
+from waypost.abstraction.hmm import Counts, Emissions
+from waypost.abstraction.learned import Learned
+from waypost.abstraction.report import explained
+from waypost.abstraction.values.settings import ValueSettings
+from waypost.abstraction.values.teacher import has_pictures
+from waypost.neural import choose_device
+from waypost.run import Run
+from waypost.worlds.collecting import collect
+from waypost.worlds.logs import Log
+from waypost.worlds.simulator import Simulator
+from waypost.worlds.transitions import Transitions
+
+RADIUS = 0.25
+"""Of a state in z. The objective, not the world, sets z's scale: a step is 0.4 to 1.2."""
+
+_STEPS = 200_000
+_FRAME_BYTES = 3 << 29  # Fewer steps are taken if their observations would pass 1.5 GB.
+_DISCOUNT = 0.99
+
+
+def learn_control(
+    world: Simulator | Log, settings: ValueSettings, updates: int | None, seed: int, run: Run
+) -> Learned:
+    steps, held_out = _experience(world, settings, seed, run).split()
+    pictures = has_pictures(steps.layout)
+    updates = updates or min(max(len(steps) // 10, 1500), 6000 if pictures else 3000)
+    device = choose_device(settings.device, gpu_pays=pictures)
+    encoder = train_encoder(steps, updates, device, seed, run)
+    z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
+    centres, states, frame_states = find_states(z, steps, RADIUS, run)
+    counts = Counts.of(frame_states, steps, int(states.max()) + 1)
+    emissions = Emissions(centres, states, RADIUS / 4, RADIUS)
+    predicted = counts.rewards[frame_states[steps.before], steps.actions]
+    figures = {
+        "updates": updates,
+        "states_before_merging": len(centres),
+        "reward_explained_in_training": explained(steps.rewards, predicted),
+    }
+    return Learned(
+        encoder, emissions, counts, held_out, settings.discount or _DISCOUNT, None, figures
+    )
+
+
+def _experience(
+    world: Simulator | Log, settings: ValueSettings, seed: int, run: Run
+) -> Transitions:
+    if isinstance(world, Log):
+        return world.transitions
+    steps = settings.transitions or min(_STEPS, _FRAME_BYTES // world.layout.frame_bytes)
+    return collect(world, steps, seed, run)
+
+
+def unsuited(learned: Learned) -> str | None:
+    """Why a world with rewards needs `keep="values"` instead, if it does."""
+    counts = learned.counts
+    if not counts.rewards.any():
+        return None
+    if counts.counts[counts.counts == 1].sum() > 0.4 * counts.counts.sum():
+        return "there are too many states to list"
+    if _moves_by_itself(learned) > 0.6:
+        return "the world moves mostly by itself"
+    if (fit := learned.figures["reward_explained_in_training"]) is not None and fit < 0.5:
+        return "the rewards depend on more than what the actions change"
+    return None
+
+
+def _moves_by_itself(learned: Learned) -> float:
+    """The share of the movement in z that would be expected whatever the action."""
+    counts, emissions = learned.counts, learned.emissions
+    _, first = np.unique(emissions.states, return_index=True)
+    places = emissions.centres[first]
+    origins = counts.pairs // counts.action_count
+    moves = places[counts.next_states] - places[origins]
+    drifts = np.stack([np.bincount(origins, counts.counts * column) for column in moves.T], axis=1)
+    visits = np.bincount(origins, counts.counts)
+    common = visits >= 4 * counts.action_count
+    expected = (np.square(drifts[common]).sum(1) / visits[common]).sum()
+    total = (counts.counts * np.square(moves).sum(1))[common[origins]].sum()
+    return float(expected / total) if total else 0.0

@@ -1,0 +1,135 @@
+"""Find the states in z: split it finely, then merge what lies close or behaves alike."""
+
+import numpy as np
+import scipy.sparse
+import scipy.sparse.csgraph
+from numpy.typing import NDArray
+
+from waypost.abstraction.hmm import Counts, Floats, Ints, nearest
+from waypost.abstraction.values.clustering import means_by
+from waypost.run import Run
+from waypost.worlds.transitions import Transitions
+
+MAX_CENTRES = 100_000
+_BATCH = 512
+_ROUNDS = 8
+_PLAUSIBLE = 0.03
+"""A transition with at least this probability is one that a state is known to make."""
+_STRAY = 0.02
+"""A cluster with this share of its neighbour's visits may be that neighbour, misread."""
+
+
+def find_states(
+    z: Floats, steps: Transitions, radius: float, run: Run
+) -> tuple[Floats, Ints, Ints]:
+    """The centres, each centre's state, and each frame's state.
+
+    Points within `radius` of each other are taken to be one state. The commonest state is 0.
+    """
+    points = z[steps.seen]
+    centres = _cover(points, radius, run)
+    found, _ = nearest(centres, points, lambda done: run.report("clustering", done, len(points)))
+    _, found, sizes = np.unique(found, return_inverse=True, return_counts=True)
+    order = np.argsort(-sizes, kind="stable")
+    centres = means_by(found, points)[order]
+    frames = np.zeros(steps.frame_count, np.int64)
+    frames[steps.seen] = np.argsort(order)[found]
+
+    neighbours, distances = _larger_neighbours(centres, run)
+    states = _joined(np.where(distances <= radius, neighbours, np.arange(len(centres))))
+    for done in range(_ROUNDS):
+        run.report("merging", done, _ROUNDS)
+        _, largest = np.unique(states, return_index=True)
+        merged = _joined(_misread(states[frames], steps, states[neighbours[largest]]))
+        if merged.max() == states.max():
+            break
+        states = merged[states]
+    states = np.argsort(np.argsort(-np.bincount(states, sizes[order]), kind="stable"))[states]
+    return centres, states, states[frames]
+
+
+def _cover(points: Floats, radius: float, run: Run) -> Floats:
+    """Points, no two within `radius`, such that every point is within `radius` of one."""
+    centres = points[:1]
+    for start in range(0, len(points), _BATCH):
+        run.report("clustering", start, len(points), centres=len(centres))
+        batch = points[start : start + _BATCH]
+        uncovered = batch[nearest(centres, batch)[1] > radius]
+        opened = []
+        while len(uncovered):
+            opened.append(uncovered[0])
+            uncovered = uncovered[np.linalg.norm(uncovered - uncovered[0], axis=1) > radius]
+        if opened:
+            centres = np.concatenate([centres, opened])
+        if len(centres) >= MAX_CENTRES:  # The rest count as unknown, and the report says so.
+            break
+    return centres
+
+
+def _larger_neighbours(centres: Floats, run: Run) -> tuple[Ints, Floats]:
+    """Each centre's nearest among those before it. The first has itself."""
+    centred = centres - centres.mean(0)
+    halves = np.square(centred).sum(1) / 2
+    neighbours = np.zeros(len(centres), np.int64)
+    for start in range(1, len(centres), 64):
+        run.report("clustering", start, len(centres))
+        stop = min(start + 64, len(centres))
+        closeness = centred[start:stop] @ centred[:stop].T - halves[:stop]
+        closeness[:, start:][np.triu_indices(stop - start)] = -np.inf
+        neighbours[start:stop] = closeness.argmax(1)
+    return neighbours, np.linalg.norm(centres - centres[neighbours], axis=1)
+
+
+def _joined(partners: Ints) -> Ints:
+    """Number the groups that come of joining each item to its partner."""
+    count = len(partners)
+    links = scipy.sparse.csr_array((np.ones(count), (np.arange(count), partners)), (count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def _misread(states: Ints, steps: Transitions, neighbours: Ints) -> Ints:
+    """For each state, the one that it is really a view of: usually itself.
+
+    A picture with the agent half hidden falls outside its state's cluster. The sign of that is a
+    state that turns up where another was expected, and then does just what the other would.
+    """
+    count = len(neighbours)
+    counts = Counts.of(states, steps, count)
+    sizes = np.bincount(states[steps.seen], minlength=count)
+    before, after = states[steps.before], states[steps.after]
+    expected = counts.likeliest[before, steps.actions]
+    entries = np.bincount(after[before != after], minlength=count)
+
+    # A step that leads to a smaller state than expected puts that state under suspicion.
+    odd = np.flatnonzero(
+        (before != after) & (sizes[expected] >= sizes[after]) & (expected != after)
+    )
+    suspects, alibis = after[odd], expected[odd]
+    suspicions = np.bincount(suspects, minlength=count)
+    partners = np.where(suspicions > 0, _commonest(suspects, alibis, count), neighbours)
+
+    agree, differ = _next_steps(counts, states, steps, odd, alibis)
+    agreed, differed = np.bincount(suspects, agree, count), np.bincount(suspects, differ, count)
+    alike = (suspicions >= 0.4 * entries) & (agreed > 4 * differed)
+    terminal = np.bincount(after, steps.terminations, count) > 0
+    stray = (suspicions >= 0.5 * entries) & (sizes <= _STRAY * sizes[partners]) & ~terminal
+    return np.where(alike | (stray & (differed <= agreed + 1)), partners, np.arange(count))
+
+
+def _next_steps(
+    counts: Counts, states: Ints, steps: Transitions, odd: Ints, alibis: Ints
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether the step after each odd one is, or is not, one that its alibi is known to make."""
+    following = np.minimum(odd + 1, len(steps) - 1)
+    actions, outcomes = steps.actions[following], states[steps.after[following]]
+    outcomes = np.where(outcomes == states[steps.after[odd]], alibis, outcomes)
+    known = counts.pairs * counts.state_count + counts.next_states
+    made = (alibis * counts.action_count + actions) * counts.state_count + outcomes
+    plausible = np.isin(made, known[counts.probabilities >= _PLAUSIBLE])
+    testable = (steps.before[following] == steps.after[odd]) & (counts.tries[alibis, actions] > 0)
+    return testable & plausible, testable & ~plausible
+
+
+def _commonest(groups: Ints, values: Ints, count: int) -> Ints:
+    votes = scipy.sparse.csr_array((np.ones(len(groups)), (groups, values)), (count, count))
+    return votes.argmax(1)
