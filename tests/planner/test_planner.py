@@ -148,3 +148,12 @@ def test_inspect_counts_cells_and_previews_the_map(cli, folder):
     shown = cli("inspect", folder / "hall.yaml").stdout
     assert "x -8 to 8 m, y -3 to 11 m" in shown
     assert "..#.." in shown
+
+
+def test_a_minigrid_model_plans_but_refuses_what_needs_a_map(client):
+    client.train("MiniGrid-Empty-5x5-v0", name="planner-empty").wait()
+    plan = client.plan("planner-empty", (1, 1), (3, 2))
+    assert (plan.path[-1], plan.actions, plan.waypoints) == ((3, 2), [2, 2, 1, 2], [])
+    with pytest.raises(ClientError) as caught:
+        client.cost_matrix("planner-empty", [(1, 1)])
+    assert caught.value.reason == "UNSUPPORTED"

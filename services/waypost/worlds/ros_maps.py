@@ -97,7 +97,9 @@ def read_ros_map(file: WorldFile) -> GridMap:
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = f"key {first['loc'][0]!r}: " if first["loc"] else ""
-        problem = first["msg"].removeprefix("Value error, ").replace("Field required", "is missing")
+        problem = (
+            first["msg"].removeprefix("Value error, ").replace("Field required", "it is missing")
+        )
         raise InvalidInput("BAD_MAP", f"{file.name}: {key}{problem}") from None
     x, y, yaw = metadata.origin
     try:
