@@ -19,7 +19,7 @@ lint: $(INSTALLED)
 	$(IN_VENV) ruff check .
 	$(IN_VENV) ruff format --check .
 	$(IN_VENV) mypy
-	$(IN_VENV) lint-imports
+	$(IN_VENV) lint-imports --no-cache
 	$(IN_VENV) buf lint protos
 	@fresh=$$(mktemp -d); trap 'rm -r "$$fresh"' EXIT; $(IN_VENV) $(call PROTOC,$$fresh) && \
 	diff -r -x __pycache__ -x __init__.py -x py.typed $$fresh/waypost_v1 $(STUBS)/waypost_v1 || \
@@ -27,6 +27,20 @@ lint: $(INSTALLED)
 
 stubs: $(INSTALLED) ## Regenerate the gRPC stubs from protos/
 	$(IN_VENV) $(call PROTOC,$(STUBS))
+
+bench: $(INSTALLED) .venv-mlserver/installed redis ## Waypost beside its peers, one thread each
+	$(IN_VENV) pip install --quiet --editable '.[peers]'
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.solvers
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.serving
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.options_speed
+
+# MLServer's pins conflict with ours. Its own packages come first, and it finds the rest in .venv.
+.venv-mlserver/installed: | $(INSTALLED)
+	$(PYTHON) -m venv --upgrade-deps $(@D)
+	$(@D)/bin/pip install --quiet mlserver==1.7.1
+	echo "import site; site.addsitedir('$$(echo $(CURDIR)/.venv/lib/python*/site-packages)')" \
+		> $$(echo $(@D)/lib/python*/site-packages)/zz-waypost.pth
+	touch $@
 
 compose: deploy/secrets ## Build the image, and run it with Redis, Prometheus and Grafana
 	docker compose --env-file deploy/secrets/env --file deploy/compose.yaml up --build

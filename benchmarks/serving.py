@@ -1,6 +1,6 @@
 """Requests per CPU-second of the server, beside MLServer. Ours runs as shipped, with metrics on.
 
-make .venv-mlserver && python -m benchmarks.serving
+python -m benchmarks.serving, once `make bench` has installed MLServer
 """
 
 import asyncio
@@ -34,7 +34,7 @@ IMAGE_WORLD = "Waypost/ShapesWorld-v0"
 def write_models(folder):
     """Each model's file, and one input for it."""
     table = waypost.train(write_map(folder / "rooms.txt", rooms(8)), destinations=16)
-    images = waypost.train(IMAGE_WORLD, keep="control", transitions=20_000, steps=1000)
+    images = waypost.train(IMAGE_WORLD, keep="control", transitions=20_000, updates=500)
     observation, _ = Simulator.from_id(IMAGE_WORLD).make().reset(seed=0)
     inputs = {"table": np.array([[3, 4]]), "images": observation[None]}
     for name, model in {"table": table, "images": images}.items():

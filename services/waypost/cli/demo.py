@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from waypost.model import Model
 
 FLOOR_PLAN = Path(__file__).with_name("floor_plan.txt")
-START, GOAL = (1, 20), (74, 38)
+START, GOAL = (1, 20), (74, 6)
 _TOP = 5
 
 

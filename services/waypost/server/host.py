@@ -19,6 +19,9 @@ class Host:
         self.models = ServedModels(settings, self.store, self.pulse, self.io)
         self.stopping = False
 
+    def stop(self) -> None:
+        self.stopping = True
+
     @property
     def ready(self) -> bool:
         """Whether calls can be answered: from Redis, or else from the models already loaded."""

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 import grpc
 import prometheus_client
@@ -43,11 +42,9 @@ def serve(name: ServiceName, settings: Settings, servicers: Servicers) -> None:
 
 
 async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicers) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-
     host = Host(settings)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, host.stop)
     SOLVED_GOALS.reset(settings.goal_cache_size)
     caches = CacheCollector(models=host.models.cache, goals=SOLVED_GOALS)
     prometheus_client.REGISTRY.register(caches)
@@ -73,10 +70,8 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
     gc.freeze()  # Otherwise each full collection walks all that was imported, stalling calls.
     await server.start()
     log.info("serving", port=settings.port(name), metrics_port=settings.metrics_port(name))
-    while not stop.is_set():
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), _READINESS_SECONDS)
-        host.stopping = stop.is_set()
+    while not host.stopping:
+        await asyncio.sleep(_READINESS_SECONDS)
         await tell_readiness()
     log.info("stopping")
     await server.stop(settings.shutdown_seconds)
