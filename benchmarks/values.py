@@ -1,10 +1,11 @@
 """`keep="values"` on the paper's Column World and Shapes World.
 
 python -m benchmarks.values column
-python -m benchmarks.values shapes [2S] [3S] [3S-3R]
+python -m benchmarks.values shapes [2S] [3S] [3S-3R] [--teacher-steps N]
 """
 
 import argparse
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -73,10 +74,12 @@ def success(model, task, counts, column):
     return f"{100 * found.mean / GOAL_REWARD:.1f}"
 
 
-def shapes_rows(rows):
+def shapes_rows(rows, teacher_steps):
     for row in rows:
         world, sources = f"Waypost/ShapesWorld-{row}-v0", row.split("-")
-        model, seconds = cpu_timed(lambda world=world: waypost.train(world, keep="values"))
+        model, seconds = cpu_timed(
+            partial(waypost.train, world, keep="values", teacher_steps=teacher_steps)
+        )
         model.save(output(f"values-{row}.waypost"))
         labelled = labelled_counts(model)
         cells = [
@@ -95,12 +98,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("world", choices=["column", "shapes"])
     parser.add_argument("rows", nargs="*", default=list(PAPER))
+    parser.add_argument("--teacher-steps", type=int)
     arguments = parser.parse_args()
     if arguments.world == "column":
         header = ["seed", "states before merging", "states", "purity", "CPU s"]
         print_table(header, map(column_row, range(5)))
     else:
-        print_table(["sources", *TASKS, "teacher", "states", "CPU s"], shapes_rows(arguments.rows))
+        header = ["sources", *TASKS, "teacher", "states", "CPU s"]
+        print_table(header, shapes_rows(arguments.rows, arguments.teacher_steps))
 
 
 if __name__ == "__main__":

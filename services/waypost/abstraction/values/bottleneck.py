@@ -101,9 +101,9 @@ def fit_bottleneck(
     encoder = GaussianEncoder(described.shape[1])
     variance = np.square(nearest(centres, described)[1]).mean() / described.shape[1]
     prior = Prior(centres, float(np.sqrt(variance + np.exp(2 * _FIRST_LOG_SD))))
+    optimiser = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE, fused=True)
     # Adam ignores scale, so with this `eps` the prior learns as if its term had no β.
-    groups = [{"params": encoder.parameters()}, {"params": prior.parameters(), "eps": 1e-8 * beta}]
-    optimiser = torch.optim.Adam(groups, _LEARNING_RATE, fused=True)
+    optimiser.add_param_group({"params": prior.parameters(), "eps": 1e-8 * beta})
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, _UPDATES)
     for done in range(_UPDATES):
         run.report("fitting the bottleneck", done, _UPDATES)
