@@ -11,7 +11,6 @@ from scipy.stats import spearmanr
 
 from benchmarks.common import cpu_timed, output, print_table
 from benchmarks.option_worlds import (
-    ROOMS,
     junction_auroc,
     learn,
     line_contrast,
@@ -23,7 +22,7 @@ from waypost.pictures.floors import save_png
 from waypost.pictures.options import Panels, draw_options
 
 BETAS = (0, 0.01, 0.05, 0.5)
-ONE_SPAWN = {"options": 64, "horizon": 24}
+ONE_SPAWN = {"options": 64, "horizon": 48}
 ANYWHERE = {"spawn": "uniform"}
 
 
@@ -64,7 +63,7 @@ def rooms(seeds):
         return name, f"{ceiling:.2f}", spread(list(map(share, models)), 3), seconds
 
     def rows():
-        for name in ROOMS:
+        for name in ("corridor room", "two rooms", "ring", "2 x 2 room"):
             yield row(name, [room(name)] * seeds)
         yield row("random rooms", map(random_room, range(seeds)))
         yield row("corridor room, paper's recipe", [room("corridor room")] * seeds, recipe="paper")
@@ -88,7 +87,6 @@ def mazes(seeds):
     runs = {
         "one spawn": ONE_SPAWN,
         "uniform spawn": ANYWHERE,
-        "one spawn, paper's recipe": ONE_SPAWN | {"recipe": "paper"},
         "uniform spawn, paper's recipe": ANYWHERE | {"recipe": "paper"},
     }
     header = ["Run", "AUROC", "Cells visited", "Spearman with routes", "Share of ceiling"]

@@ -181,6 +181,7 @@ def _outcome(reward: Any, ended: bool) -> int:
 
 def _compare(simulator: Simulator, env: Env, seed: int, table: Table) -> None:
     """Replay the table in the wrapped environment, where chance or hidden state would show."""
+    world: Any = env.unwrapped
     rng = np.random.default_rng(seed)
     # In the order of listing, a state's first mention is the last step of a shortest way to it.
     mentioned, first = np.unique(table.successors, return_index=True)
@@ -195,12 +196,13 @@ def _compare(simulator: Simulator, env: Env, seed: int, table: Table) -> None:
         env.reset(seed=seed)
         state = 0
         for action in actions:
+            world.step_count = 0  # Late in an episode, even a win pays less than nothing.
             _, reward, ended, _, _ = env.step(action)
             state = (
                 state if table.successors[state, action] < 0 else table.successors[state, action]
             )
             expected = (*table.states[state, :3], table.outcomes[state])
-            if (*pose_of(env.unwrapped), _outcome(reward, ended)) != expected:
+            if (*pose_of(world), _outcome(reward, ended)) != expected:
                 raise _unlistable(simulator, "its steps depend on chance or on more than the grid")
             if ended:
                 break

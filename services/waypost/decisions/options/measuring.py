@@ -43,12 +43,15 @@ class Measured:
     def by_state(
         self, names: Indices, count: int
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Score and traffic of a model's `count` states, of which `names` gives the arena's."""
-        states = names[self.states]
-        deciding = states[..., :-1][self.counted]
+        """Score and traffic of a model's `count` states, of which `names` gives the arena's.
+
+        A visit is a step taken there. Arriving as the episode ends shows nothing, so is none.
+        """
+        states = names[self.states[..., :-1]]
+        deciding = states[self.counted]
         visits = np.bincount(states.ravel(), minlength=count)
         bits = np.bincount(deciding, self.bits[self.counted], count)
-        score = bits / np.bincount(deciding, minlength=count).clip(min=1)
+        score = bits.clip(min=0) / np.bincount(deciding, minlength=count).clip(min=1)
         traffic = visits / states[..., 0].size
         return np.where(visits > 0, score, np.nan).astype(np.float32), traffic.astype(np.float32)
 
