@@ -1,4 +1,4 @@
-"""Each frame in a few numbers: what the decoder has to draw, at a fraction of the cost of pixels."""
+"""Each frame in a few numbers, which the decoder draws at a fraction of the cost of pixels."""
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ def principal_components(steps: Transitions, sample: NDArray[np.int64], run: Run
     axes = axes / (sizes + 1e-3 * sizes[0] + 1e-12).sqrt()
     axes *= scales[:, None] / ((points @ axes).std() + 1e-12)
 
-    components = torch.empty(steps.frame_count, axes.shape[1])
+    components = torch.empty(steps.frame_count, axes.shape[1], dtype=torch.float16)
     for start in range(0, steps.frame_count, _CHUNK):
         run.report("preparing", start, steps.frame_count)
         chunk = slice(start, start + _CHUNK)

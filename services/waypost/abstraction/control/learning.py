@@ -4,7 +4,7 @@ import numpy as np
 
 from waypost.abstraction.control.states import find_states
 from waypost.abstraction.control.training import train_encoder
-from waypost.abstraction.hmm import Counts, Emissions
+from waypost.abstraction.hmm import Counts, Emissions, Ints
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import explained
 from waypost.abstraction.values.settings import ValueSettings
@@ -63,23 +63,24 @@ def unsuited(learned: Learned) -> str | None:
         return None
     if counts.counts[counts.counts == 1].sum() > 0.4 * counts.counts.sum():
         return "there are too many states to list"
-    if _moves_by_itself(learned) > 0.6:
+    if _steered_share(learned) < 0.15:
         return "the world moves mostly by itself"
     if (fit := learned.figures["reward_explained_in_training"]) is not None and fit < 0.5:
         return "the rewards depend on more than what the actions change"
     return None
 
 
-def _moves_by_itself(learned: Learned) -> float:
-    """The share of the movement in z that would be expected whatever the action."""
+def _steered_share(learned: Learned) -> float:
+    """The share of the movement in z that depends on which action is taken."""
     counts, emissions = learned.counts, learned.emissions
-    _, first = np.unique(emissions.states, return_index=True)
-    places = emissions.centres[first]
+    places = emissions.centres[np.unique(emissions.states, return_index=True)[1]]
     origins = counts.pairs // counts.action_count
     moves = places[counts.next_states] - places[origins]
-    drifts = np.stack([np.bincount(origins, counts.counts * column) for column in moves.T], axis=1)
-    visits = np.bincount(origins, counts.counts)
-    common = visits >= 4 * counts.action_count
-    expected = (np.square(drifts[common]).sum(1) / visits[common]).sum()
-    total = (counts.counts * np.square(moves).sum(1))[common[origins]].sum()
-    return float(expected / total) if total else 0.0
+
+    def explained_by(groups: Ints) -> float:
+        """The sum of squares of the groups' mean moves."""
+        sums = sum(np.bincount(groups, counts.counts * column) ** 2 for column in moves.T)
+        return float(np.sum(sums / np.maximum(np.bincount(groups, counts.counts), 1)))
+
+    total = float(counts.counts @ np.square(moves).sum(1))
+    return (explained_by(counts.pairs) - explained_by(origins)) / total if total else 0.0

@@ -4,9 +4,9 @@ Three terms put things into z:
 
 - inverse: z and the next z tell which action was taken;
 - outcome: z and the action tell the reward, and whether the episode ends;
-- drawing: a decoder redraws the frame from a noisy z. This keeps what seldom changes or only follows
-  the agent, such as a key or a pushed box, which the inverse term ignores. The decoder also gets
-  a glimpse of a distant frame of the same episode, so z gains nothing by holding the lighting.
+- drawing: a decoder redraws the frame from a noisy z. This keeps what seldom changes or only
+  follows the agent, such as a key or a pushed box, which the inverse term ignores. The decoder
+  also gets a glimpse of a distant frame of the episode, so z gains nothing by holding the lighting.
 
 Three take things out, and are faded in once the first have found what there is:
 
@@ -58,7 +58,7 @@ class Objective(nn.Module):
                 self.steps.actions[batch.steps],
                 self.outcomes[batch.steps],
                 batch.real,
-                self.components[batch.frames],
+                self.components[batch.frames].float(),
                 _NOISE * torch.randn(*batch.frames.shape, SIZE),
             )
         )

@@ -1,0 +1,192 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import waypost
+from waypost.abstraction.control.learning import unsuited
+from waypost.abstraction.control.states import find_states
+from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.goals import goal_values
+from waypost.abstraction.hmm import Counts, Emissions
+from waypost.abstraction.learned import Learned
+from waypost.abstraction.network import Network
+from waypost.abstraction.report import judge, problems_of
+from waypost.methods import prepare
+from waypost.run import Run
+from waypost.snapshot import Snapshot
+from waypost.worlds.observations import Layout, Part
+from waypost.worlds.opening import open_world
+from waypost.worlds.transitions import Transitions
+
+RING = 12
+
+
+def ring_walk(rng, length=20_000, failure=0.1):
+    """One long walk left and right around a ring, and the true state of each frame."""
+    actions = rng.integers(2, size=length)
+    moves = (2 * actions - 1) * (rng.random(length) >= failure)
+    states = np.append(0, moves.cumsum()) % RING
+    layout = Layout((Part("", (), "float32", RING),))
+    quiet = np.zeros((length, 1), np.float32), np.zeros(length, bool)
+    frames = {"": states.astype(np.float32)}
+    return Transitions(layout, 2, frames, np.arange(length), actions, *quiet), states
+
+
+@pytest.mark.parametrize("norm", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((64, 64), "u1"), ((21, 37, 3), "u1"), ((10, 10, 4), "?"), ((30, 2), "f4"), ((5,), "f8")],
+)
+def test_the_frozen_encoder_is_the_network(shape, dtype, norm):
+    rng = np.random.default_rng(0)
+    layout = Layout((Part.of("a", shape, np.dtype(dtype)), Part("b", (), "float32", 5)))
+    batch = layout.batch({"a": rng.integers(2, size=(130, *shape)), "b": rng.integers(5, size=130)})
+    torch.manual_seed(0)
+    network = Network(layout, 8, 32, norm)
+    network.standardise(batch)
+    encoder = Encoder.from_snapshot(Snapshot.unpack(network.freeze().snapshot().pack()))
+    np.testing.assert_allclose(encoder.encode(batch), network(batch).detach(), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_outliers_and_a_split_state_are_merged_by_behaviour(seed):
+    rng = np.random.default_rng(seed)
+    steps, truth = ring_walk(rng)
+    z = np.eye(RING, dtype=np.float32)[truth] + rng.normal(0, 0.01, (len(truth), RING))
+    z[(truth == 3) & (rng.random(len(z)) < 0.4), 3] += 2  # Far off, but behaving the same.
+    hidden = rng.random(len(z)) < 0.002
+    z[hidden] += rng.normal(0, 0.3, (hidden.sum(), RING))
+    centres, states, found = find_states(z.astype(np.float32), steps, 0.25, Run())
+    assert len(centres) > 3 * RING
+    assert states.max() + 1 == RING
+    assert len(set(zip(found[~hidden], truth[~hidden], strict=True))) == RING
+
+
+def test_a_rare_outcome_that_behaves_differently_stays_a_state():
+    rng = np.random.default_rng(0)
+    steps, truth = ring_walk(rng)
+    # Now and then a trapdoor opens under state 0, and the next step comes up at state 6.
+    for frame, action in enumerate(steps.actions, 1):
+        falls = truth[frame - 1] == 0 and rng.random() < 0.01
+        walked = (truth[frame - 1] + 2 * action - 1) % RING
+        truth[frame] = RING if falls else 6 if truth[frame - 1] == RING else walked
+    _, states, _ = find_states(np.eye(RING + 1, dtype=np.float32)[truth], steps, 0.25, Run())
+    assert states.max() + 1 == RING + 1
+
+
+@pytest.mark.parametrize("fault", ["none", "collapsed", "blind", "shattered", "unknown"])
+def test_the_report_fails_a_broken_model(fault):
+    rng = np.random.default_rng(0)
+    steps, truth = ring_walk(rng)
+    states = {
+        "collapsed": truth * 0,
+        "blind": np.arange(len(truth)) % 5,
+        "shattered": truth * 200 + rng.integers(200, size=len(truth)),
+    }.get(fault, truth)
+    train, held_out = steps.split()
+    unknown = np.full(len(states), fault == "unknown")
+    figures = judge(Counts.of(states, train, states.max() + 1), held_out, states, unknown)
+    problems = " ".join(problems_of(figures, "control"))
+    if fault == "none":
+        assert not problems
+        assert figures["next_state_accuracy"] == pytest.approx(0.9, abs=0.03)
+    else:
+        assert ("collapsed" if fault in ("collapsed", "blind") else "shattered") in problems
+
+
+def test_auto_leaves_control_only_for_a_world_with_rewards():
+    rng = np.random.default_rng(0)
+    steps, truth = ring_walk(rng)
+    paying = replace(steps, rewards=(truth[1:, None] == 3).astype(np.float32))
+
+    def verdict(steps, states, fit=1.0):
+        count = states.max() + 1
+        centres = rng.normal(size=(count, 8)).astype(np.float32)
+        emissions = Emissions(centres, np.arange(count), 1, 1)
+        figures = {"reward_explained_in_training": fit}
+        counts = Counts.of(states, steps, count)
+        return unsuited(Learned(None, emissions, counts, steps, 0.9, None, figures))
+
+    assert verdict(paying, truth) is None
+    assert verdict(steps, np.arange(len(truth))) is None
+    assert "too many" in verdict(paying, np.arange(len(truth)))
+    assert "by itself" in verdict(paying, np.arange(len(truth)) % 5)
+    assert "rewards depend" in verdict(paying, truth, fit=0.1)
+
+
+def counts_of(*entries):
+    """From (state, action, next state, ended, times)."""
+    rows = np.repeat(np.array(entries)[:, :4], [entry[4] for entry in entries], axis=0)
+    states, actions, next_states, ended = rows.T
+    return Counts.tally(states, actions, np.zeros((len(rows), 1)), next_states, ended > 0, (4, 2))
+
+
+def test_goal_values_are_expected_steps_over_seen_transitions():
+    counts = counts_of(
+        (0, 0, 1, 0, 10**4), (1, 0, 1, 0, 10**4), (1, 0, 2, 0, 10**4), (3, 0, 3, 0, 1)
+    )
+    values = goal_values(counts, np.array([2]))
+    np.testing.assert_allclose(values[:2, 0], [-3, -2], atol=0.01)
+    assert np.isneginf(values[:, 1]).all() and np.isneginf(values[3]).all()
+
+
+@pytest.mark.parametrize(
+    "short_cut",
+    [
+        [(0, 1, 2, 0, 90), (0, 1, 3, 1, 10)],  # It may end the episode,
+        [(0, 1, 2, 0, 90), (0, 1, 3, 0, 10)],  # or lead to a dead end,
+        [(0, 1, 2, 0, 1), (0, 1, 0, 0, 2)],  # or may be one misread picture.
+    ],
+)
+def test_a_doubtful_short_cut_is_not_taken(short_cut):
+    counts = counts_of((0, 0, 1, 0, 1), (1, 0, 2, 0, 1), *short_cut)
+    assert goal_values(counts, np.array([2]))[0].argmax() == 0
+
+
+def test_no_route_passes_through_a_termination():
+    counts = counts_of((0, 0, 1, 1, 5), (1, 0, 2, 0, 5))
+    assert np.isneginf(goal_values(counts, np.array([2]))[0]).all()
+    assert np.isfinite(goal_values(counts, np.array([1]))[0, 0])
+
+
+class Interrupted(Run):
+    """Saves a checkpoint at the 20th offer, and stops."""
+
+    saved, offers = None, 0
+
+    def checkpoint(self, snapshot):
+        self.offers += 1
+        if self.offers == 20:
+            self.saved = Snapshot.unpack(snapshot().pack())
+            raise InterruptedError
+
+    def resume(self):
+        return self.saved
+
+
+def test_a_resumed_run_gives_the_same_model(corridor):
+    settings = {"keep": "control", "transitions": 400, "updates": 30}
+    training, run = prepare(open_world(corridor), None, 3, settings), Interrupted()
+    with pytest.raises(InterruptedError):
+        training.run(run)
+    assert training.run(run).to_bytes() == training.run(Run()).to_bytes()
+    assert run.offers == 30
+
+
+def test_a_shuffled_log_of_categories_is_learned(tmp_path):
+    rng = np.random.default_rng(0)
+    steps, truth = ring_walk(rng, 3000)
+    rows = rng.permutation(len(steps))
+    np.savez(
+        tmp_path / "ring.npz",
+        observations=truth[rows],
+        next_observations=truth[rows + 1],
+        actions=steps.actions[rows],
+        rewards=np.zeros(len(rows)),
+        terminations=np.zeros(len(rows)),
+    )
+    model = waypost.train(tmp_path / "ring.npz", updates=300)
+    assert model.report["passed"] and model.state_count == RING
+    assert [model.policy(goal=[5]).act(state) for state in (2, 8)] == [1, 0]
