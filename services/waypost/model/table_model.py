@@ -104,7 +104,8 @@ class TableModel(Model):
         """The fewest actions that win the episode, by default from the world's own start."""
         won = np.flatnonzero(self.table.outcomes == WON)
         if not len(won):
-            raise Refused("NO_PATH", f"no listed state of {self.origin.world} wins the episode")
+            why = "it has no mission, or too many ways to put its objects down"
+            raise Refused("NO_PATH", f"no listed state of {self.origin.world} is a win: {why}")
         cost = self.solved("mission", lambda: self.graph.cost_to_go(won))
         return self._plan(self.table.states[0] if start is None else start, cost, "a win")
 

@@ -39,7 +39,7 @@ class Panels:
             raise model.unsupported("a picture of options, as it has none")
         self._model, self._grid = model, model.layout()
         self._cells = self._grid.to_cells(np.asarray(model.positions(np.arange(model.state_count))))
-        self._places = np.ravel_multi_index(self._cells.T[::-1], self._grid.shape)
+        self._places = self._cells[:, 1] * self._grid.shape[1] + self._cells[:, 0]
         self._ends = model.extras["end_states"]
         options = len(self._ends)
         palette = colormaps["tab10"] if options <= 10 else colormaps["turbo"].resampled(options)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from gymnasium.error import DependencyNotInstalled
 from numpy.typing import NDArray
 
 from waypost.errors import LimitExceeded, Refused
@@ -44,7 +45,10 @@ def check_listable(simulator: Simulator) -> None:
         world: Any = env.unwrapped
         if not FORWARD < simulator.action_count <= DONE + 1:
             raise _unlistable(simulator, "its actions are not MiniGrid's")
-        env.reset(seed=0)
+        try:
+            env.reset(seed=0)
+        except DependencyNotInstalled as error:
+            raise Refused("MISSING_PACKAGE", f"cannot start {simulator.name}: {error}") from error
         cells = list(world.grid.grid)
         for _ in range(8):
             env.step(0)
