@@ -33,7 +33,7 @@ class Network(nn.Module):
         self.head = nn.Linear(hidden, outputs)
 
     def standardise(self, sample: Observations) -> None:
-        """Centre and scale the inputs by a sample of them. Grids of booleans are left as 0 and 1."""
+        """Centre and scale the inputs by a sample of them. Boolean grids are left as 0 and 1."""
         for stem in self.stems:
             stem.standardise(sample[stem.stem.part.name])
 

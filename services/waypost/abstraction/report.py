@@ -19,7 +19,7 @@ MIN_ACTION_GAIN = 0.005
 def judge(
     counts: Counts, held_out: Transitions, states: Ints, unknown: NDArray[np.bool_]
 ) -> dict[str, Any]:
-    """The report's figures. `states` and `unknown` have an entry for each of `held_out`'s frames."""
+    """The report's figures. `states` and `unknown` have an entry for each held-out frame."""
     before, after, actions = states[held_out.before], states[held_out.after], held_out.actions
     tried = counts.tries[before, actions] > 0
     right = counts.likeliest[before, actions] == after

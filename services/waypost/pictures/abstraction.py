@@ -60,9 +60,10 @@ def draw_state_graph(model: Model, path: str | os.PathLike[str]) -> None:
     lines = places[np.column_stack(links.nonzero())]
     axes.add_collection(LineCollection(list(lines), colors="0.75", linewidths=0.6, zorder=1))
     labelled = len(shown) <= _LABELLED_STATES
+    x, y = places.T
     scores = model.decisions.score[shown]
     dots = axes.scatter(
-        *places.T, s=70 if labelled else 22, c=scores, cmap=HEAT, vmin=0, edgecolors=INK, lw=0.4
+        x, y, 70 if labelled else 22, c=scores, cmap=HEAT, vmin=0, edgecolors=INK, lw=0.4
     )
     for state, place in zip(shown if labelled else (), places, strict=False):
         axes.annotate(str(state), place, (5, 4), textcoords="offset points", color=INK, size=7)

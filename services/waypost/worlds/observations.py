@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
@@ -219,11 +219,17 @@ def _shrink(images: NDArray[Any], dtype: str) -> NDArray[Any]:
     for axis in (1, 2):
         side = images.shape[axis]
         if side > MAX_SIDE:
-            edges = np.arange(MAX_SIDE + 1) * side // MAX_SIDE
-            blocks = np.searchsorted(edges, np.arange(side), side="right") - 1
-            members = (blocks == np.arange(MAX_SIDE)[:, None]).astype(np.float32)
-            means = members / members.sum(1, keepdims=True)
+            means = _block_means(side)
             flat = images.reshape(math.prod(images.shape[:axis]), side, -1).astype(np.float32)
             shrunk = flat[..., 0] @ means.T if flat.shape[2] == 1 else means @ flat
             images = shrunk.reshape(*images.shape[:axis], MAX_SIDE, *images.shape[axis + 1 :])
     return np.rint(images) if dtype == "uint8" else images
+
+
+@lru_cache(maxsize=16)
+def _block_means(side: int) -> NDArray[np.float32]:
+    """MAX_SIDE × side: the share of each pixel in each block."""
+    edges = np.arange(MAX_SIDE + 1) * side // MAX_SIDE
+    blocks = np.searchsorted(edges, np.arange(side), side="right") - 1
+    members = (blocks == np.arange(MAX_SIDE)[:, None]).astype(np.float32)
+    return members / members.sum(1, keepdims=True)

@@ -1,5 +1,7 @@
 """Find the states in z: split it finely, then merge what lies close or behaves alike."""
 
+from itertools import pairwise
+
 import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
@@ -13,6 +15,9 @@ from waypost.worlds.transitions import Transitions
 MAX_CENTRES = 100_000
 _BATCH = 512
 _ROUNDS = 8
+_PRIOR_STEPS = 10
+_EVIDENCE = 15.0
+"""The nats about the actions that a merge may lose by chance."""
 _PLAUSIBLE = 0.03
 """A transition with at least this probability is one that a state is known to make."""
 _STRAY = 0.02
@@ -36,7 +41,10 @@ def find_states(
     frames[steps.seen] = np.argsort(order)[found]
 
     neighbours, distances = _larger_neighbours(centres, run)
-    states = _joined(np.where(distances <= radius, neighbours, np.arange(len(centres))))
+    reaches = _reaches(centres, frames, steps, radius)
+    itself = np.arange(len(centres))
+    groupings = [_joined(np.where(distances <= reach, neighbours, itself)) for reach in reaches]
+    states = _coarsest(groupings, frames, steps)
     for done in range(_ROUNDS):
         run.report("merging", done, _ROUNDS)
         _, largest = np.unique(states, return_index=True)
@@ -78,6 +86,49 @@ def _larger_neighbours(centres: Floats, run: Run) -> tuple[Ints, Floats]:
         closeness[:, start:][np.triu_indices(stop - start)] = -np.inf
         neighbours[start:stop] = closeness.argmax(1)
     return neighbours, np.linalg.norm(centres - centres[neighbours], axis=1)
+
+
+def _reaches(centres: Floats, frames: Ints, steps: Transitions, radius: float) -> list[float]:
+    """Distances over which to try joining centres: from `radius` to half a typical step."""
+    sample = slice(None, None, len(steps) // 20_000 + 1)
+    moves = centres[frames[steps.after[sample]]] - centres[frames[steps.before[sample]]]
+    lengths = np.linalg.norm(moves, axis=1)
+    step = np.median(lengths[lengths >= lengths.mean() / 2])  # Many steps change nothing.
+    reaches = [radius]
+    while 1.2 * reaches[-1] <= step / 2:
+        reaches.append(1.2 * reaches[-1])
+    return reaches
+
+
+def _coarsest(groupings: list[Ints], frames: Ints, steps: Transitions) -> Ints:
+    """The last of these ever coarser groupings before one that loses sight of the actions.
+
+    What is left of the lighting predicts itself, so the next state is no guide. But it says nothing
+    about which action was taken, and a real difference, such as an open door, does.
+    """
+    finest = groupings[0][frames]
+    for kept, coarser in pairwise(groupings):
+        if _evidence_lost(finest, coarser[frames], steps) > _EVIDENCE:
+            return kept
+    return groupings[-1]
+
+
+def _evidence_lost(fine: Ints, coarse: Ints, steps: Transitions) -> float:
+    """The most nats by which, within one coarse move, fine states tell the action better."""
+    moves, alike, others = _other_steps(coarse, steps)
+    guess = (alike + 1 / steps.action_count) / (others + 1)
+    _, alike, others = _other_steps(fine, steps)
+    refined = (alike + _PRIOR_STEPS * guess) / (others + _PRIOR_STEPS)
+    return float(np.bincount(moves, np.log(refined / guess)).max())
+
+
+def _other_steps(states: Ints, steps: Transitions) -> tuple[Ints, Ints, Ints]:
+    """Each step's move, and how many other steps made it: with the same action, and with any."""
+    keys = states[steps.before] * (states.max() + 1) + states[steps.after]
+    _, moves, made = np.unique(keys, return_inverse=True, return_counts=True)
+    keys = moves * steps.action_count + steps.actions
+    _, ways, made_so = np.unique(keys, return_inverse=True, return_counts=True)
+    return moves, made_so[ways] - 1, made[moves] - 1
 
 
 def _joined(partners: Ints) -> Ints:

@@ -10,7 +10,7 @@ ROWS, COLUMNS = 30, 3
 _MOVES = ((-1, 0), (1, 0), (0, -1), (0, 1))
 
 
-class ColumnWorld(gymnasium.Env[NDArray[np.float32], int]):
+class ColumnWorld(gymnasium.Env[NDArray[np.float32], Any]):
     """A grid of 30 rows and 3 columns in which only the column matters.
 
     Actions: up, down, left, right; the edges block. Observation: a one-hot image of the agent's

@@ -19,7 +19,7 @@ _NOISE = 0.05
 _DRAWN, _SEEN = 28, 16  # Pixels a cell, before and after resizing.
 
 
-class ShapesWorld(gymnasium.Env[dict[str, Any], int]):
+class ShapesWorld(gymnasium.Env[dict[str, Any], Any]):
     """Objects of five shapes and five sizes on a 4 × 4 table, seen by a depth camera.
 
     Actions: one for each cell. An empty hand picks up the top object there; a full one puts its
