@@ -1,4 +1,4 @@
-"""Three image worlds for testing `keep="control"` on what it was not developed on.
+"""Image worlds for testing `keep="control"` away from Shapes World.
 
 Each lists its `states`, starts in any, takes `options={"state": ...}`, and has `info["state"]`.
 """
@@ -125,4 +125,35 @@ class Arm(ImageWorld):
         return self.noisy(np.asarray(image), 6)
 
 
-WORLDS = {"hanoi": Hanoi, "slider": Slider, "arm": Arm}
+class Lift(ImageWorld):
+    """A lift with a door carries a crate between five floors. All colours change by episode."""
+
+    shape, action_count = (60, 44, 3), 4
+    states = tuple(product(range(5), range(2), range(6)))  # Floor, open, crate (5: aboard).
+
+    def move(self, action):
+        floor, is_open, crate = self.state
+        if action == 2:
+            is_open = 1 - is_open
+        elif action == 3 and is_open:
+            crate = {floor: 5, 5: floor}.get(crate, crate)
+        elif action < 2 and not is_open:
+            floor = min(max(floor + 2 * action - 1, 0), 4)
+        return floor, is_open, crate
+
+    def begin(self):
+        self.wall = self.np_random.integers(10, 90, 3)
+        self.cabin = self.np_random.integers(110, 180, 3)
+        self.crate = self.np_random.integers(190, 256, 3)
+
+    def observe(self):
+        floor, is_open, crate = self.state
+        image = np.full(self.shape, self.wall, np.int16)
+        image[11::12, 22:] = 128
+        image[12 * floor : 12 * floor + 12, 2 : 16 if is_open else 21] = self.cabin
+        y, x = (12 * floor + 4, 5) if crate == 5 else (12 * crate + 4, 29)
+        image[y : y + 7, x : x + 7] = self.crate
+        return self.noisy(image, 8)
+
+
+WORLDS = {"hanoi": Hanoi, "lift": Lift, "slider": Slider, "arm": Arm}
