@@ -19,6 +19,7 @@ from benchmarks.common import print_table
 from benchmarks.generated import maze, rooms
 from benchmarks.stacks import family, kill, private_stack, wait_for, write_map
 from waypost.errors import Unavailable
+from waypost.server.logs import configure_logs
 from waypost_client import ClientError
 
 SETTINGS = {"lease_seconds": 3, "checkpoint_seconds": 0.2}
@@ -119,7 +120,7 @@ class Trial:
         """Each job must have published once, and the very model that an unbroken run gives."""
         for name, (job, world) in self.jobs.items():
             status = list(job.watch(timeout=1800))[-1]
-            self.counts[f"jobs {status.state}"] += 1
+            self.counts[f"jobs {status.state} {status.error_reason or ''}".strip()] += 1
             self.counts["jobs resumed from a checkpoint"] += status.resumed
             if status.state == "succeeded":
                 versions = patiently(lambda name=name: self.client.versions(name))
@@ -157,10 +158,10 @@ def main():
     parser.add_argument("--jobs", type=int, default=50)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    configure_logs("faults", "error")
     with tempfile.TemporaryDirectory() as folder:
         counts = run(Path(folder), **vars(parser.parse_args()))
-    for name in ("jobs failed", "wrong replies"):
-        counts[name] += 0
+    counts["wrong replies"] += 0
     print_table(["what", "count"], sorted(counts.items()))
 
 

@@ -1,7 +1,8 @@
 """One attempt at one job: the process that the foreman starts.
 
-It reads `job token folder` from standard input, and ends when that closes, as it does if the
-foreman dies. SIGTERM asks it to save a checkpoint and leave.
+It closes standard output to say that it is ready. Then it reads `job token folder` from standard
+input, and ends when that closes, as it does if the foreman dies. SIGTERM asks it to save a
+checkpoint and leave.
 """
 
 import io
@@ -18,7 +19,7 @@ from typing import TypeVar
 
 import structlog
 
-import waypost.methods.routes  # noqa: F401 (imports numba while the process waits for its job)
+import waypost.model.map_model  # noqa: F401 (imports numba before there is a job to wait)
 from waypost.errors import Damaged, Unavailable
 from waypost.model import Model
 from waypost.run import Run
@@ -134,6 +135,7 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The foreman decides what Ctrl-C means.
     settings = read_settings()
     configure_logs("attempt", settings.log_level)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     if not (order := sys.stdin.readline()):
         return
     job_id, token, folder = order.removesuffix("\n").split(" ", 2)

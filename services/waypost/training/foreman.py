@@ -29,8 +29,12 @@ _LOOK_SECONDS = 0.1
 
 
 def _start_attempt() -> subprocess.Popen[str]:
+    """A process that has done its imports, so that a job is not held while nothing is done."""
     command = [sys.executable, "-P", "-m", "waypost.training.attempt"]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert process.stdout is not None
+    process.stdout.read()
+    return process
 
 
 class Foreman:
@@ -38,21 +42,22 @@ class Foreman:
         self._settings = settings
         self._jobs = store.jobs
         self._stop_by: float | None = None
-        self._standby = _start_attempt()  # It does its imports before there is a job to wait.
+        self._standby = _start_attempt()
 
     def stop(self) -> None:
         """Have the running job save a checkpoint, and give it back. Safe in a signal handler."""
         self._stop_by = self._stop_by or monotonic() + self._settings.shutdown_seconds
 
     def run(self, job_id: str) -> None:
-        token = secrets.token_hex(16)
+        if self._standby.poll() is not None:
+            self._standby = _start_attempt()
+        process, token = self._standby, secrets.token_hex(16)
         try:
             job = self._jobs.claim(job_id, token, self._settings.lease_seconds)
         except (Fenced, NotFound, Unavailable):
             return  # It has ended or is taken; or the dispatcher will send it again.
         log.info("starting a job", job=job.id, attempt=job.attempt, resumed=job.resumed)
-        process = self._standby if self._standby.poll() is None else _start_attempt()
-        with suppress(Fenced, NotFound, BrokenPipeError), scratch() as folder:
+        with suppress(Fenced, NotFound), scratch() as folder:
             try:
                 with suppress(BrokenPipeError):
                     print(job.id, token, folder, file=process.stdin, flush=True)
