@@ -76,7 +76,7 @@ def test_a_rare_outcome_that_behaves_differently_stays_a_state():
     assert states.max() + 1 == RING + 1
 
 
-@pytest.mark.parametrize("fault", ["none", "collapsed", "blind", "shattered", "unknown"])
+@pytest.mark.parametrize("fault", ["none", "collapsed", "blind", "shattered", "unknown", "vague"])
 def test_the_report_fails_a_broken_model(fault):
     rng = np.random.default_rng(0)
     steps, truth = ring_walk(rng)
@@ -87,7 +87,10 @@ def test_the_report_fails_a_broken_model(fault):
     }.get(fault, truth)
     train, held_out = steps.split()
     unknown = np.full(len(states), fault == "unknown")
-    figures = judge(Counts.of(states, train, states.max() + 1), held_out, states, unknown)
+    confidence = np.full(len(states), 0.6 if fault == "vague" else 1.0)
+    figures = judge(
+        Counts.of(states, train, states.max() + 1), held_out, states, confidence, unknown
+    )
     problems = " ".join(problems_of(figures, "control"))
     if fault == "none":
         assert not problems
@@ -96,7 +99,7 @@ def test_the_report_fails_a_broken_model(fault):
         assert ("collapsed" if fault in ("collapsed", "blind") else "shattered") in problems
 
 
-def test_auto_leaves_control_only_for_a_world_with_rewards():
+def test_states_that_cannot_earn_the_rewards_are_unsuited():
     rng = np.random.default_rng(0)
     steps, truth = ring_walk(rng)
     paying = replace(steps, rewards=(truth[1:, None] == 3).astype(np.float32))
@@ -109,11 +112,26 @@ def test_auto_leaves_control_only_for_a_world_with_rewards():
         counts = Counts.of(states, steps, count)
         return unsuited(Learned(None, emissions, counts, steps, 0.9, None, figures))
 
-    assert verdict(paying, truth) is None
-    assert verdict(steps, np.arange(len(truth))) is None
-    assert "too many" in verdict(paying, np.arange(len(truth)))
-    assert "by itself" in verdict(paying, np.arange(len(truth)) % 5)
-    assert "rewards depend" in verdict(paying, truth, fit=0.1)
+    assert not verdict(paying, truth)
+    assert verdict(paying, np.arange(len(truth)))  # Too many states.
+    assert verdict(paying, np.arange(len(truth)) % 5)  # It moves by itself.
+    assert verdict(paying, truth, fit=0.1)
+
+
+def test_auto_turns_to_values_when_the_rewards_are_out_of_control(tmp_path):
+    rng = np.random.default_rng(0)
+    clock, actions = np.arange(2001) % 7, rng.integers(2, size=2000)
+    np.savez(
+        tmp_path / "clock.npz",
+        observations=clock[:-1],
+        next_observations=clock[1:],
+        actions=actions,
+        rewards=actions == clock[:-1] % 2,
+        terminations=np.zeros(2000),
+    )
+    model = waypost.train(tmp_path / "clock.npz", updates=100, teacher_steps=30_000, discount=0.5)
+    assert model.report["keep"] == "values"
+    assert [model.policy().act(time) for time in range(7)] == [0, 1, 0, 1, 0, 1, 0]
 
 
 def counts_of(*entries):

@@ -7,19 +7,24 @@ import scipy.sparse
 import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Counts, Ints
+from waypost.abstraction.hmm import Counts, Floats, Ints
 from waypost.worlds.transitions import Transitions
 
 MAX_LARGEST_STATE = 0.995
 MAX_UNKNOWN = 0.1
+MAX_UNCERTAIN = 0.03
 MIN_FORESEEN = 0.6
 MIN_ACTION_GAIN = 0.005
 
 
 def judge(
-    counts: Counts, held_out: Transitions, states: Ints, unknown: NDArray[np.bool_]
+    counts: Counts,
+    held_out: Transitions,
+    states: Ints,
+    confidence: Floats,
+    unknown: NDArray[np.bool_],
 ) -> dict[str, Any]:
-    """The report's figures. `states` and `unknown` have an entry for each held-out frame."""
+    """The report's figures. The three arrays have an entry for each held-out frame."""
     before, after, actions = states[held_out.before], states[held_out.after], held_out.actions
     tried = counts.tries[before, actions] > 0
     right = counts.likeliest[before, actions] == after
@@ -43,6 +48,7 @@ def judge(
         ),
         "action_coverage": _share(counts.tries[left] > 0),
         "unknown_share": _share(unknown[held_out.seen]),
+        "uncertain_share": _share(confidence[held_out.seen] < 0.9),
         "largest_state_share": float(np.bincount(before).max() / len(before)),
         "connected_share": float(np.bincount(regions[before]).max() / len(before)),
     }
@@ -62,6 +68,8 @@ def problems_of(figures: dict[str, Any], keep: str) -> list[str]:
         )
     if (share := figures["unknown_share"]) > MAX_UNKNOWN:
         problems.append(f"shattered: {share:.0%} of held-out observations are far from every state")
+    if keep == "control" and (share := figures["uncertain_share"]) > MAX_UNCERTAIN:
+        problems.append(f"shattered: {share:.0%} of held-out observations lie between two states")
     return problems
 
 

@@ -1,14 +1,15 @@
 """`abstraction`: learn discrete states from a simulator's or a log's observations."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from waypost.abstraction.gallery import Gallery
-from waypost.abstraction.hmm import Ints
+from waypost.abstraction.hmm import Floats, Ints
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import judge, problems_of
 from waypost.abstraction.values.settings import ValueSettings
@@ -56,27 +57,25 @@ def check(world: World, settings: Settings) -> None:
 
 
 def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> AbstractModel:
-    learned, keep = _learn_states(world, settings, origin.seed, run)
-    env_id = world.env_id if isinstance(world, Simulator) else None
-    return model_of(learned, keep, origin, env_id, run)
-
-
-def _learn_states(
-    world: Simulator | Log, settings: Settings, seed: int, run: Run
-) -> tuple[Learned, str]:
-    """The states, and the objective that gave them."""
+    """`auto` tries `control`, and turns to `values` only if that fails in a world with rewards."""
     from waypost.abstraction.control.learning import learn_control, unsuited
     from waypost.abstraction.control.training import is_checkpoint
     from waypost.abstraction.values.learning import learn_values
 
+    env_id = world.env_id if isinstance(world, Simulator) else None
     saved = run.resume()
     if settings.keep != "values" and (saved is None or is_checkpoint(saved)):
-        learned = learn_control(world, settings, settings.updates, seed, run)
-        if settings.keep == "control" or not unsuited(learned):
-            return learned, "control"
+        learned = learn_control(world, settings, settings.updates, origin.seed, run)
+        if settings.keep == "control" or not learned.counts.rewards.any():
+            return model_of(learned, "control", origin, env_id, run)
+        if not unsuited(learned):
+            model = model_of(learned, "control", origin, env_id, run)
+            if model.report["passed"]:
+                return model
         del learned  # Its observations take much memory.
         saved = None
-    return learn_values(world, settings, seed, _Resuming(run, saved)), "values"
+    learned = learn_values(world, settings, origin.seed, _Resuming(run, saved))
+    return model_of(learned, "values", origin, env_id, run)
 
 
 def model_of(
@@ -84,8 +83,8 @@ def model_of(
 ) -> AbstractModel:
     """Test the states on the held-out steps, and find the decisions among them."""
     counts = learned.counts
-    states, unknown = _locate_held_out(learned, run)
-    figures = judge(counts, learned.held_out, states, unknown)
+    states, confidence, unknown = _locate_held_out(learned, run)
+    figures = judge(counts, learned.held_out, states, confidence, unknown)
     problems = problems_of(figures, keep) + learned.figures.get("problems", [])
     destinations = max(_ROUTE_WORK // counts.tries.size, 100)
     decisions, route_figures = routes(
@@ -111,17 +110,18 @@ def model_of(
     )
 
 
-def _locate_held_out(learned: Learned, run: Run) -> tuple[Ints, NDArray[np.bool_]]:
-    """Each held-out frame's state, and whether it is unknown."""
+def _locate_held_out(learned: Learned, run: Run) -> tuple[Ints, Floats, NDArray[np.bool_]]:
+    """Each held-out frame's state, how sure that is, and whether it is unknown."""
     steps = learned.held_out
     states, unknown = np.zeros(steps.frame_count, np.int64), np.zeros(steps.frame_count, bool)
+    confidence = np.zeros(steps.frame_count, np.float32)
     for start in range(0, len(steps.seen), 1024):
         run.report("testing", start, len(steps.seen))
         frames = steps.seen[start : start + 1024]
         z = learned.encoder.encode(steps.take(frames))
-        states[frames], _, distance = learned.emissions.locate(z)
+        states[frames], confidence[frames], distance = learned.emissions.locate(z)
         unknown[frames] = distance > learned.emissions.radius
-    return states, unknown
+    return states, confidence, unknown
 
 
 @dataclass
@@ -140,7 +140,7 @@ class _Resuming(_Reporting):
 
     saved: Snapshot | None
 
-    def checkpoint(self, snapshot: Any) -> None:
+    def checkpoint(self, snapshot: Callable[[], Snapshot]) -> None:
         self.run.checkpoint(snapshot)
 
     def resume(self) -> Snapshot | None:

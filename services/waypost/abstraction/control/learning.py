@@ -56,18 +56,12 @@ def _experience(
     return collect(world, steps, seed, run)
 
 
-def unsuited(learned: Learned) -> str | None:
-    """Why a world with rewards needs `keep="values"` instead, if it does."""
-    counts = learned.counts
-    if not counts.rewards.any():
-        return None
-    if counts.counts[counts.counts == 1].sum() > 0.4 * counts.counts.sum():
-        return "there are too many states to list"
-    if _steered_share(learned) < 0.15:
-        return "the world moves mostly by itself"
-    if (fit := learned.figures["reward_explained_in_training"]) is not None and fit < 0.5:
-        return "the rewards depend on more than what the actions change"
-    return None
+def unsuited(learned: Learned) -> bool:
+    """Whether these states, even if they are sound, would be no use for earning the rewards."""
+    counts, fit = learned.counts, learned.figures["reward_explained_in_training"]
+    too_many_to_list = np.count_nonzero(counts.counts == 1) > 0.4 * counts.counts.sum()
+    rewards_lie_elsewhere = fit is not None and fit < 0.5
+    return too_many_to_list or rewards_lie_elsewhere or _steered_share(learned) < 0.15
 
 
 def _steered_share(learned: Learned) -> float:
