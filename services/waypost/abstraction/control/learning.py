@@ -61,7 +61,7 @@ def unsuited(learned: Learned) -> bool:
     counts, fit = learned.counts, learned.figures["reward_explained_in_training"]
     too_many_to_list = np.count_nonzero(counts.counts == 1) > 0.4 * counts.counts.sum()
     rewards_lie_elsewhere = fit is not None and fit < 0.5
-    return too_many_to_list or rewards_lie_elsewhere or _steered_share(learned) < 0.15
+    return too_many_to_list or rewards_lie_elsewhere or _steered_share(learned) < 0.2
 
 
 def _steered_share(learned: Learned) -> float:
