@@ -19,23 +19,22 @@ import uvloop
 import waypost
 from benchmarks.common import print_table
 from benchmarks.generated import rooms
+from benchmarks.image_worlds import Hanoi
 from benchmarks.stacks import private_stack, write_map
 from waypost.stack.running import free_ports
-from waypost.worlds.simulator import Simulator
 from waypost_client.tensors import to_inputs
 from waypost_v1.inference_pb2 import ScoreRequest
 
 ROOT = Path(__file__).parents[1]
 SECONDS, ROUNDS = 1.0, 3
 OURS, THEIRS = "/waypost.v1.InferenceService/", "/inference.GRPCInferenceService/"
-IMAGE_WORLD = "Waypost/ShapesWorld-v0"
 
 
 def write_models(folder):
     """Each model's file, and one input for it."""
     table = waypost.train(write_map(folder / "rooms.txt", rooms(8)), destinations=16)
-    images = waypost.train(IMAGE_WORLD, keep="control", transitions=20_000, updates=500)
-    observation, _ = Simulator.from_id(IMAGE_WORLD).make().reset(seed=0)
+    images = waypost.train(Hanoi(), keep="control", transitions=5000, updates=300)
+    observation, _ = Hanoi().reset(seed=0)
     inputs = {"table": np.array([[3, 4]]), "images": observation[None]}
     for name, model in {"table": table, "images": images}.items():
         model.save(folder / f"{name}.waypost")

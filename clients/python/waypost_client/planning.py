@@ -73,7 +73,11 @@ class Replanner:
         self, ask: Callable[[Any], Any], model: str, goal: Point, tolerance: float
     ) -> None:
         self._ask = ask
-        self._aim = {"model": model, "goal": _position(goal), "tolerance": _number(tolerance)}
+        self._aim: dict[str, Any] = {
+            "model": model,
+            "goal": _position(goal),
+            "tolerance": _number(tolerance),
+        }
 
     def guide(self, position: Point, obstacles: Discs = ()) -> Guidance:
         """The next waypoint from `position`. `obstacles` hold for this answer only."""

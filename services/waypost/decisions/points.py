@@ -36,9 +36,10 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
     strong = height[peaks] >= _ABOVE_MEAN * (np.bincount(areas, height) / sizes)[areas[peaks]]
     labels, highest = np.unique(areas[peaks], return_index=True)
     strong[highest[(labels > 0) | (highest == 0)]] = True
-    peaks = peaks[strong].astype(np.int32)
+    peaks = peaks[strong]
     reach = np.ceil(np.sqrt(sizes[areas[peaks]]) / _PEAKS_ACROSS).clip(2).astype(np.int32)
-    return peaks[spaced(table, peaks, reach)]
+    ranked = peaks.astype(np.int32)
+    return ranked[spaced(table, ranked, reach)]
 
 
 @compiled

@@ -116,7 +116,7 @@ class Navigator:
     def _owners(self) -> Ints:
         return passing.claims(self._floor, self._model.decisions.points)
 
-    def _states(self, role: str, positions: ArrayLike, tolerance: float) -> list[int]:
+    def _states(self, role: str, positions: Any, tolerance: float) -> list[int]:
         scene, stops = Scene(self._floor), places(self._floor, role, positions)
         if len(stops) > MAX_STATIONS:
             raise LimitExceeded(

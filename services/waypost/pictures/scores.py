@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
@@ -95,6 +96,7 @@ def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
     label = "decision point" if every else f"top {len(strongest)} decision points"
     side = canvas.marker_side
     size, width = (side, 2) if len(passed) <= _CROWDED_ROUTE else (0.6 * side, 1.2)
+    style: dict[str, Any]
     for positions, style in [
         (list(set(strongest) - set(passed)), {"s": side**2, "ec": INK, "lw": 0.9, "label": label}),
         (passed, {"s": size**2, "ec": ROUTE, "lw": width, "label": "passed", "zorder": 5}),
@@ -118,6 +120,6 @@ def _draw_route(canvas: Canvas, plan: Plan) -> None:
         label=f"route, {plan.length:,.1f} {canvas.grid.units}".replace(".0 ", " "),
         zorder=4,
     )
-    ends = {"edgecolors": "white", "linewidths": 1.2, "zorder": 6, "clip_on": False}
+    ends: dict[str, Any] = {"edgecolors": "white", "linewidths": 1.2, "zorder": 6, "clip_on": False}
     axes.scatter(x[0], y[0], s=(side + 2) ** 2, color=START, label="start", **ends)
     axes.scatter(x[-1], y[-1], s=(side + 9) ** 2, color=ROUTE, marker="*", label="goal", **ends)

@@ -2,7 +2,7 @@
 
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from gymnasium.error import DependencyNotInstalled
@@ -85,7 +85,7 @@ class _Lister:
     def __init__(self, simulator: Simulator, env: Env, seed: int) -> None:
         env.reset(seed=seed)
         self._simulator = simulator
-        self._world: Any = env.unwrapped
+        self._world = cast(Any, env.unwrapped)
         self._floor = floor_of(simulator.name, self._world)
         things = [thing for thing in (*self._world.grid.grid, self._world.carrying) if thing]
         things += [thing.contains for thing in things if thing.contains]

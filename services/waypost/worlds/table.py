@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.snapshot import Snapshot, nest, unnest
+from waypost.snapshot import Arrays, Snapshot, nest, unnest
 from waypost.worlds.grid import GridMap
 
 RUNNING, WON, LOST = 0, 1, 2
@@ -61,7 +61,11 @@ class Table:
 
     def snapshot(self) -> Snapshot:
         floor = self.floor.snapshot()
-        arrays = {"states": self.states, "successors": self.successors, "outcomes": self.outcomes}
+        arrays: Arrays = {
+            "states": self.states,
+            "successors": self.successors,
+            "outcomes": self.outcomes,
+        }
         return Snapshot(floor.meta, arrays | nest("floor", floor.arrays))
 
     @classmethod
@@ -70,7 +74,11 @@ class Table:
         floor = GridMap.from_snapshot(Snapshot(stored.meta, unnest("floor", stored.arrays)))
         states, successors = stored.arrays["states"], stored.arrays["successors"]
         outcomes = stored.arrays["outcomes"]
-        if (states.dtype, successors.dtype, outcomes.dtype) != (np.int16, np.int32, np.uint8):
+        if [part.dtype.name for part in (states, successors, outcomes)] != [
+            "int16",
+            "int32",
+            "uint8",
+        ]:
             raise TypeError("the table has the wrong types")
         count = outcomes.size
         if (states.ndim, successors.ndim, outcomes.ndim) != (2, 2, 1) or not count:
