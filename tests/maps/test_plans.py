@@ -214,6 +214,14 @@ def test_a_route_passes_a_decision_point_beside_it_but_not_one_behind_it(flat):
     assert model.plan((1.025, 2.225), (1.825, 2.225)).decisions == []
 
 
+def test_on_a_map_in_cells_the_decisions_passed_are_the_points_on_the_path(text_model):
+    model = text_model("\n".join(["." * 9 + ".#"[row != 2] + "." * 9 for row in range(11)]))
+    points = {point.position for point in model.decision_points()}
+    for row in range(11):
+        plan = model.plan((0, row), (18, 10 - row))
+        assert plan.decisions == [cell for cell in plan.path if cell in points] != []
+
+
 def test_guidance_names_the_next_decision_point_until_it_is_reached(text_model):
     model = text_model(CROSS)
     ahead = [model.guide(cell, (3, 0)).decision for cell in model.plan((1, 2), (3, 0)).path]

@@ -1,7 +1,8 @@
 """Which decision points a route passes.
 
-In open floor a best route runs beside a decision point more often than over it. So a point claims
-the disc of floor around it that reaches to the nearest wall, which in a maze is its own cell.
+On a map in metres, a cell is far smaller than a robot, and a best route runs beside a decision point
+more often than over it. So there a point claims the disc of floor around it that reaches to the
+nearest wall. On a map in cells it claims only its own.
 """
 
 import math
@@ -14,12 +15,12 @@ from waypost.worlds.floor import Floor
 
 Ints = NDArray[np.int32]
 
-_WIDEST = {"metres": 1.5, "cells": 8.0}  # A disc's greatest radius.
+_WIDEST_METRES = 1.5  # A disc's greatest radius.
 
 
 def claims(floor: Floor, points: Ints) -> Ints:
     """For each state, the nearest decision point whose disc holds it, or -1."""
-    widest = (_WIDEST[floor.grid.units] / floor.grid.resolution) ** 2
+    widest = (_WIDEST_METRES / floor.grid.resolution) ** 2 if floor.grid.frame else 0.0
     return _claim(floor.gaps, floor.state_of, floor.cells, points, max(widest, 1.0))
 
 
@@ -29,9 +30,8 @@ def _claim(gaps: Ints, state_of: Ints, cells: Ints, points: Ints, widest: float)
     nearest = np.full(len(cells), np.iinfo(np.int32).max, np.int32)
     for point in points:
         x, y = cells[point]
-        bound = min(
-            (math.sqrt(gaps[y, x]) - 0.5) ** 2, widest
-        )  # A wall's face is half a cell nearer.
+        # A wall's face is half a cell nearer than its centre.
+        bound = min((math.sqrt(gaps[y, x]) - 0.5) ** 2, widest)
         span = math.ceil(math.sqrt(bound)) - 1  # Nearer than the map's edge, which counts as wall.
         for row in range(y - span, y + span + 1):
             for column in range(x - span, x + span + 1):

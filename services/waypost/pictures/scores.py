@@ -96,11 +96,11 @@ def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
     label = "decision point" if every else f"top {len(strongest)} decision points"
     side = canvas.marker_side
     size, width = (side, 2) if len(passed) <= _CROWDED_ROUTE else (0.6 * side, 1.2)
-    style: dict[str, Any]
-    for positions, style in [
+    rings: list[tuple[Any, dict[str, Any]]] = [
         (list(set(strongest) - set(passed)), {"s": side**2, "ec": INK, "lw": 0.9, "label": label}),
         (passed, {"s": size**2, "ec": ROUTE, "lw": width, "label": "passed", "zorder": 5}),
-    ]:
+    ]
+    for positions, style in rings:
         if positions:
             x, y = np.array(positions).T
             canvas.axes.scatter(x, y, facecolors="none", **style)
