@@ -55,7 +55,7 @@ class Stem:
             return batch[:, None]
         if not self.is_grid:
             return _patches(batch, self.window[0])
-        windows = sliding_window_view(batch, self.window, axis=(1, 2))  # type: ignore[call-overload]
+        windows = sliding_window_view(batch, self.window, axis=(1, 2))
         return windows.reshape(len(batch), -1, math.prod(windows.shape[3:]))
 
 

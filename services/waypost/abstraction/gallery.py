@@ -36,7 +36,7 @@ class Gallery:
         gallery = cls(**arrays)
         count, height, width, channels = gallery.pictures.shape
         if (
-            (gallery.states.dtype, gallery.pictures.dtype) != (np.int64, np.uint8)
+            (gallery.states.dtype.name, gallery.pictures.dtype.name) != ("int64", "uint8")
             or (gallery.states.shape, channels) != ((count,), 3)
             or not (0 < count <= STATES * SAMPLES and height and width)
             or not 0 <= gallery.states.min() <= gallery.states.max() < state_count

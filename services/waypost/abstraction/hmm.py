@@ -134,8 +134,9 @@ class Counts:
         size = state_count * action_count
         sums = np.stack([np.bincount(pairs, task, size) for task in rewards.T], axis=1)
         means = sums / np.maximum(np.bincount(pairs, minlength=size), 1)[:, None]
-        entries = *np.divmod(keys // 2, state_count), keys % 2 == 1, counts
-        return cls(*entries, means.astype(np.float32).reshape(*shape, -1))
+        pairs, next_states = np.divmod(keys // 2, state_count)
+        table = means.astype(np.float32).reshape(*shape, -1)
+        return cls(pairs, next_states, keys % 2 == 1, counts, table)
 
     @classmethod
     def of(cls, states: NDArray[Any], steps: Transitions, state_count: int) -> Self:

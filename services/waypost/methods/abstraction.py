@@ -14,7 +14,7 @@ from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import judge, problems_of
 from waypost.abstraction.values.settings import ValueSettings
 from waypost.decisions.routes import routes
-from waypost.errors import InvalidInput
+from waypost.errors import InvalidInput, Refused
 from waypost.mdp import Graph
 from waypost.model.abstract_model import AbstractModel
 from waypost.model.base import Findings, Origin
@@ -50,7 +50,7 @@ def check(world: World, settings: Settings) -> None:
             raise InvalidInput("BAD_SETTING", message)
     else:
         message = f"abstraction learns from a simulator or a log, but {world.name} is a map"
-        raise InvalidInput("WRONG_METHOD", message)
+        raise Refused("UNSUPPORTED", message)
     if not 2 <= actions <= MAX_ACTIONS:
         message = f"{world.name}: abstraction needs 2 to {MAX_ACTIONS} actions, not {actions}"
         raise InvalidInput("BAD_ACTIONS", message)

@@ -120,7 +120,8 @@ class Layout:
 
     @classmethod
     def from_json(cls, parts: list[dict[str, Any]]) -> Self:
-        return cls(tuple(Part(**(part | {"shape": tuple(part["shape"])})) for part in parts))
+        fields: list[dict[str, Any]] = [part | {"shape": tuple(part["shape"])} for part in parts]
+        return cls(tuple(Part(**part) for part in fields))
 
     def to_json(self) -> list[dict[str, Any]]:
         return [asdict(part) for part in self.parts]

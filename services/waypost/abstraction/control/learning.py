@@ -28,9 +28,8 @@ def learn_control(
     world: Simulator | Log, settings: ValueSettings, updates: int | None, seed: int, run: Run
 ) -> Learned:
     steps, held_out = _experience(world, settings, seed, run).split()
-    pictures = has_pictures(steps.layout)
-    updates = updates or min(max(len(steps) // 10, 1500), 6000 if pictures else 3000)
-    device = choose_device(settings.device, gpu_pays=pictures)
+    updates = updates or min(max(len(steps) // 10, 1500), 4000)
+    device = choose_device(settings.device, gpu_pays=has_pictures(steps.layout))
     encoder = train_encoder(steps, updates, device, seed, run)
     z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
     centres, states, frame_states = find_states(z, steps, RADIUS, run)

@@ -3,7 +3,7 @@
 import gymnasium
 
 _SHAPES = "waypost.worlds.envs.shapes:ShapesWorld"
-_SHAPES_VARIANTS = {
+_SHAPES_VARIANTS: dict[str, dict[str, object]] = {
     "": {},
     "4": {"objects": 4},
     **{f"-{task}": {"tasks": (task,)} for task in ("2S", "3S", "2R", "3R", "3ST", "2D", "3D")},

@@ -37,6 +37,8 @@ def read_log(file: WorldFile) -> Log:
     try:
         from waypost.worlds.logs.minari_folder import read_minari
     except ImportError as error:
-        message = f"{file.name} is a folder; to read Minari datasets, install 'waypost[minari]'"
+        message = (
+            f"{file.name} is a folder; to read Minari datasets, install Waypost's minari extra"
+        )
         raise Refused("MISSING_PACKAGE", message) from error
     return Log(file.name, read_minari(file))
