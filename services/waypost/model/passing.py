@@ -1,8 +1,8 @@
 """Which decision points a route passes.
 
-On a map in metres, a cell is far smaller than a robot, and a best route runs beside a decision point
-more often than over it. So there a point claims the disc of floor around it that reaches to the
-nearest wall. On a map in cells it claims only its own.
+On a map in metres, a cell is far smaller than a robot, and a best route runs beside a decision
+point more often than over it. So there a point claims the disc of floor around it that reaches to
+the nearest wall. On a map in cells it claims only its own.
 """
 
 import math
