@@ -64,6 +64,17 @@ def test_outliers_and_a_split_state_are_merged_by_behaviour(seed):
     assert len(set(zip(found[~hidden], truth[~hidden], strict=True))) == RING
 
 
+@pytest.mark.parametrize(("mirrors", "expected"), [(False, RING), (True, 2 * RING)])
+def test_near_twins_are_merged_unless_the_actions_tell_them_apart(mirrors, expected):
+    steps, truth = ring_walk(np.random.default_rng(0), failure=0)
+    lit = np.arange(len(truth)) // 500 % 2
+    if mirrors:  # The light is no nuisance, as it swaps left and right.
+        steps = replace(steps, actions=steps.actions ^ lit[:-1])
+    z = np.column_stack([np.eye(RING)[truth], 0.45 * lit]).astype(np.float32)
+    within_spells = steps.select(lit[1:] == lit[:-1])
+    assert find_states(z, within_spells, 0.25, Run())[1].max() + 1 == expected
+
+
 def test_a_rare_outcome_that_behaves_differently_stays_a_state():
     rng = np.random.default_rng(0)
     steps, truth = ring_walk(rng)
