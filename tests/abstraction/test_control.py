@@ -117,7 +117,8 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
 
     def verdict(steps, states, fit=1.0):
         count = states.max() + 1
-        centres = rng.normal(size=(count, 8)).astype(np.float32)
+        angles = 2 * np.pi * np.arange(count) / count
+        centres = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
         emissions = Emissions(centres, np.arange(count), 1, 1)
         figures = {"reward_explained_in_training": fit}
         counts = Counts.of(states, steps, count)
