@@ -77,8 +77,15 @@ def test_the_command_prints_returns_and_draws_the_observations(column_model, cli
 
 def test_without_minatar_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "minatar.gym", None)
-    with pytest.raises(Refused, match=r"waypost\[minatar\]"):
+    with pytest.raises(Refused, match="pip install minatar"):
         waypost.train(BREAKOUT)
+
+
+def test_episodes_of_one_fixed_length_do_not_end_together():
+    herd = Herd(Simulator.from_id("MountainCar-v0"), 4, 0)
+    over = np.array([herd.step(np.ones(4, np.int64)).over for _ in range(400)])
+    assert over.sum(1).max() == 1
+    assert [np.diff(np.flatnonzero(ends)).tolist() for ends in over.T] == [[200]] * 4
 
 
 def test_a_restored_herd_of_games_goes_on_as_the_original_does():

@@ -10,6 +10,8 @@ from waypost.snapshot import Arrays
 from waypost.worlds.observations import Observations, numbers_of
 from waypost.worlds.simulator import Simulator
 
+_SHORTEST_CUT = 32
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -31,12 +33,16 @@ class Herd:
     After a step, row i of `frames` is where environment i arrived. Further rows hold the first
     observations of new episodes, and `current` gives the row that each environment acts from next.
 
-    Every episode has its own seed, so the seeds and the actions since are the herd's whole state.
+    Every episode has its own seed, so the herd can be restored from the seeds and the actions.
     """
 
     def __init__(self, simulator: Simulator, size: int, seed: int) -> None:
-        self._layout, self._limit = simulator.layout, simulator.horizon
+        self._layout, self._horizon = simulator.layout, simulator.horizon
         self._envs = simulator.make_many(size)
+        # First episodes are cut at different lengths. Episodes of a fixed length would otherwise
+        # all end at once, and the shock can undo all that a teacher has learned.
+        staggered = self._horizon * np.arange(1, len(self) + 1) // len(self)
+        self._limits = np.maximum(staggered, min(self._horizon, _SHORTEST_CUT))
         # Far above the small seeds that people evaluate with.
         first = int(np.random.default_rng(seed).integers(2**30, 2**31))
         self._start(list(range(first, first + len(self))), [[] for _ in self._envs])
@@ -78,7 +84,7 @@ class Herd:
         observations, rewards, terminated, truncated, infos = zip(*results, strict=True)
         ended = np.array(terminated, bool)
         over = ended | np.array(truncated, bool)
-        over |= np.array([len(history) for history in self._histories]) >= self._limit
+        over |= np.array([len(history) for history in self._histories]) >= self._limits
         if "rewards" in infos[0]:
             rewards = tuple(info["rewards"] for info in infos)
         if "terminations" in infos[0]:
@@ -94,6 +100,7 @@ class Herd:
         for index in finished:
             self._seeds[index] += len(self)
             self._histories[index] = []
+        self._limits[finished] = self._horizon
         firsts = self._layout.batch([self._reset(index) for index in finished])
         self.frames = {k: np.concatenate([part, firsts[k]]) for k, part in self.frames.items()}
         self.current[finished] = len(self) + np.arange(len(finished))
@@ -101,11 +108,13 @@ class Herd:
     def arrays(self) -> Arrays:
         return {
             "seeds": np.array(self._seeds),
+            "limits": self._limits.copy(),
             "lengths": np.array([len(history) for history in self._histories]),
             "actions": np.array([a for history in self._histories for a in history], np.int64),
         }
 
     def restore(self, arrays: Arrays) -> None:
         """Return to where `arrays` was taken, by playing the unfinished episodes again."""
+        self._limits = arrays["limits"].copy()
         histories = np.split(arrays["actions"], np.cumsum(arrays["lengths"])[:-1])
         self._start(arrays["seeds"].tolist(), [history.tolist() for history in histories])

@@ -14,7 +14,9 @@ def register() -> None:
     try:
         from minatar.gym import register_envs
     except ImportError as error:
-        message = "MinAtar is an optional extra, under the GPL: pip install 'waypost[minatar]'"
+        message = (
+            "MinAtar is Waypost's optional extra [minatar], under the GPL: pip install minatar"
+        )
         raise Refused("MISSING_PACKAGE", message) from error
     if not any(env_id.startswith(PREFIX) for env_id in gymnasium.registry):
         register_envs()

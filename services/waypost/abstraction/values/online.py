@@ -20,7 +20,7 @@ ENVS = 128
 _ROUND = 4096  # Steps between spells of learning.
 _LAMBDA = 0.85
 _OPENING = 0.1  # The share of training over which random play gives way to the teacher's.
-_WANDERERS, _HOLD = 0.25, 0.95
+_HOLD = 0.95  # The chance that a wanderer repeats its action.
 
 
 @dataclass(frozen=True)
@@ -67,9 +67,10 @@ def _act(
     chances = [1, min(2 * rate, 1), min(20 * rate**2, 0.5)]
     epsilon = float(np.interp(progress, [0, _OPENING, 1], chances))
     actions = explore(q_values, herd.pursued, epsilon, rng)
-    if progress < _OPENING and discount > _HOLD:
-        # Some hold each random action for a while, and so find rewards too far off for dithering.
-        last = herd.last_actions()[: int(_WANDERERS * len(herd))]
+    if discount > _HOLD:
+        # Wanderers hold each random action for a while, and find rewards too far off for dithering.
+        # A few go on to the end, so that a teacher that has lost the way can find it again.
+        last = herd.last_actions()[: len(herd) // (4 if progress < _OPENING else 32)]
         fresh = rng.integers(q_values.shape[2], size=len(last))
         actions[: len(last)] = np.where((rng.random(len(last)) < _HOLD) & (last >= 0), last, fresh)
     return actions

@@ -15,7 +15,8 @@ from waypost.worlds.observations import Layout, Observations
 
 BATCH = 256
 _HIDDEN = 128
-_LEARNING_RATE = 3e-3
+_RATE = 3e-3
+_PICTURE_RATE = 7e-4  # At the higher one, a network for pictures can go blind to its input.
 
 
 def has_pictures(layout: Layout) -> bool:
@@ -31,7 +32,8 @@ class Teacher:
         """The size of a typical reward, or 0 until one has been seen."""
         self.device = choose_device(device, gpu_pays=has_pictures(layout))
         self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
-        self._optimiser = torch.optim.Adam(self.network.parameters(), _LEARNING_RATE, fused=True)
+        self._rate = _PICTURE_RATE if has_pictures(layout) else _RATE
+        self._optimiser = torch.optim.Adam(self.network.parameters(), self._rate, fused=True)
         self._half = bfloat16_pays(self.device)
 
     def scaled(self, rewards: Floats) -> Floats:
@@ -60,7 +62,7 @@ class Teacher:
 
     def descend(self, loss: Tensor, progress: float) -> None:
         """One gradient step. The rate falls to 0 as `progress` nears 1."""
-        self._optimiser.param_groups[0]["lr"] = _LEARNING_RATE * (1 - progress)
+        self._optimiser.param_groups[0]["lr"] = self._rate * (1 - progress)
         self._optimiser.zero_grad()
         loss.backward()
         self._optimiser.step()
