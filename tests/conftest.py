@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
+import psutil
 import pytest
 from hypothesis import settings
 
@@ -43,3 +45,21 @@ def cli(request, tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _cap_memory(request):
+    """Under `@pytest.mark.fuzz`, this process, or each service, may grow by 1 GiB at most."""
+    processes = [psutil.Process()] if request.node.get_closest_marker("fuzz") else []
+    if processes and "client" in request.fixturenames:
+        children = request.getfixturevalue("stack").children
+        processes = [
+            psutil.Process(children[name].process.pid)
+            for name in ("training", "inference", "planner")
+        ]
+    with ExitStack() as restore:
+        for process in processes:
+            limits = process.rlimit(psutil.RLIMIT_DATA)
+            restore.callback(process.rlimit, psutil.RLIMIT_DATA, limits)
+            process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + (1 << 30), limits[1]))
+        yield

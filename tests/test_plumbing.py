@@ -41,6 +41,7 @@ def test_a_snapshot_round_trips_even_a_transposed_array(value, array):
     np.testing.assert_array_equal(again.arrays["array"], array.T, strict=True)
 
 
+@pytest.mark.fuzz
 def test_no_changed_byte_or_cut_goes_unnoticed(model):
     data = model.to_bytes()
     for at in range(len(data)):
@@ -49,6 +50,7 @@ def test_no_changed_byte_or_cut_goes_unnoticed(model):
                 from_bytes(broken)
 
 
+@pytest.mark.fuzz
 @given(st.data())
 def test_a_forged_file_opens_whole_or_fails_cleanly(model, data):
     stored = Snapshot.unpack(model.to_bytes())

@@ -97,6 +97,7 @@ def refusals(path, log, trials):
     return refused
 
 
+@pytest.mark.fuzz
 def test_a_damaged_file_gets_a_clean_error(tmp_path):
     np.savez_compressed(tmp_path / "log.npz", **good_fields())
     assert refusals(tmp_path / "log.npz", tmp_path / "log.npz", 500) > 250
@@ -168,5 +169,6 @@ def test_a_minari_upload_reads_nothing_outside_itself(dataset, tmp_path, way):
         read_log(WorldFile(dataset[0], uploaded=True))
 
 
+@pytest.mark.fuzz
 def test_damaged_minari_metadata_gets_a_clean_error(dataset):
     assert refusals(dataset[0] / "data/metadata.json", dataset[0], 30) > 15

@@ -69,6 +69,7 @@ def _forgeries(meta, arrays):
                 yield Snapshot(meta, arrays)
 
 
+@pytest.mark.fuzz
 def test_a_forged_model_is_refused_or_still_sound(text_model, ros_map):
     models = text_model(CROSS), waypost.train(ros_map(np.full((12, 12), 254, np.uint8)))
     refused = 0

@@ -122,6 +122,7 @@ def test_an_uploaded_yaml_reads_nothing_outside_its_folder(ros_map, tmp_path):
         read_map(WorldFile(uploaded, uploaded=True))
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("damaged", ["map.yaml", "map.pgm", "map.png", "map.bmp"])
 def test_any_damage_gives_a_map_or_a_clean_error(ros_map, tmp_path, damaged):
     path = ros_map(GREYS, suffix=damaged[3:].replace(".yaml", ".pgm"))

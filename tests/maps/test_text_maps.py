@@ -77,6 +77,7 @@ def test_describe_counts_cells_and_regions():
     assert facts["largest_regions"][0] == {"cells": 3, "position": [1, 0]}
 
 
+@pytest.mark.fuzz
 @given(
     st.sampled_from([TEXT, MOVINGAI]), st.integers(0, 45), st.integers(0, 5), st.text(max_size=4)
 )

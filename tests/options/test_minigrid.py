@@ -148,6 +148,7 @@ def test_too_many_states_are_refused_by_routes_and_stepped_by_options(monkeypatc
     assert waypost.train(DOOR_KEY, "options", options=2, horizon=1, episodes=1).kind == "sampled"
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("world", [DOOR_KEY, "FrozenLake-v1", "MiniGrid-Dynamic-Obstacles-5x5-v0"])
 def test_an_altered_file_is_refused_or_still_answers(world):
     model = waypost.train(world, "options", options=2, horizon=2, episodes=1)

@@ -148,6 +148,7 @@ def messages(descriptor):
     return message.map(lambda given: GetMessageClass(descriptor)(**given))
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize(("host", "method"), METHODS, ids=[method.name for _, method in METHODS])
 def test_no_request_causes_an_internal_error(client, channels, models, host, method):
     client.import_model("fuzzed", models[0].to_bytes())
