@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor
 
 from waypost.abstraction.values.teacher import BATCH, Teacher
@@ -22,8 +21,7 @@ def teach_offline(
     loss_of = _QLearning(teacher, log, discount) if log.q_values is None else _Copying(teacher, log)
     for done in range(first, updates):
         run.report("teaching", done * BATCH, updates * BATCH)
-        steps = np.random.default_rng([seed, done]).integers(len(log), size=BATCH)
-        teacher.descend(loss_of(steps), done / updates)
+        teacher.descend(loss_of(np.random.default_rng([seed, done])), done / updates)
         run.checkpoint(partial(teacher.snapshot, done + 1, {}))
 
 
@@ -34,13 +32,20 @@ class _QLearning:
         # No return lies outside these, so the values of untried actions cannot run away.
         self.least = self.rewards.min(0, initial=0) / (1 - discount)
         self.most = self.rewards.max(0, initial=0) / (1 - discount)
+        # Rare rewards are drawn more often and weigh less: the same gradient, with less noise.
+        paying = log.rewards != 0
+        shares = 1 + (paying / np.maximum(paying.mean(0), 1 / len(log))).mean(1) / 2
+        self.cumulative = np.cumsum(shares)
+        self.weights = (shares.mean() / shares).astype(np.float32)
 
-    def __call__(self, steps: NDArray[np.int64]) -> Tensor:
+    def __call__(self, rng: np.random.Generator) -> Tensor:
         log = self.log
+        steps = np.searchsorted(self.cumulative, rng.random(BATCH) * self.cumulative[-1])
         next_values = self.teacher.q_values(log.take(log.after[steps])).max(2)
         next_values = next_values.clip(self.least, self.most) * ~log.terminations[steps, None]
         targets = self.rewards[steps] + self.discount * next_values
-        return self.teacher.error(log.take(log.before[steps]), log.actions[steps], targets)
+        errors = self.teacher.errors(log.take(log.before[steps]), log.actions[steps], targets)
+        return (errors * self.teacher.tensor(self.weights[steps])).mean()
 
 
 class _Copying:
@@ -49,7 +54,8 @@ class _Copying:
         self.teacher, self.log = teacher, log
         self.q_values = teacher.scaled(log.q_values)
 
-    def __call__(self, steps: NDArray[np.int64]) -> Tensor:
+    def __call__(self, rng: np.random.Generator) -> Tensor:
+        steps = rng.integers(len(self.log), size=BATCH)
         predicted = self.teacher.predict(self.log.take(self.log.before[steps]))
         errors = predicted - self.teacher.tensor(self.q_values[steps])
         of_advantages = errors - errors.mean(2, keepdim=True)

@@ -120,4 +120,5 @@ def _learn(
     for batch in np.array_split(rng.permutation(count), round(count / BATCH)):
         at = np.unravel_index(batch, rollout.actions.shape)
         observations = {name: part[at] for name, part in rollout.observations.items()}
-        teacher.descend(teacher.error(observations, rollout.actions[at], targets[at]), progress)
+        errors = teacher.errors(observations, rollout.actions[at], targets[at])
+        teacher.descend(errors.mean(), progress)

@@ -16,7 +16,7 @@ from waypost.worlds.observations import Layout, Observations
 BATCH = 256
 _HIDDEN = 128
 _RATE = 3e-3
-_PICTURE_RATE = 7e-4  # At the higher one, a network for pictures can go blind to its input.
+_GENTLE_RATE = 7e-4  # For pictures with several tasks, where the usual one blinds the network.
 
 
 def has_pictures(layout: Layout) -> bool:
@@ -32,7 +32,7 @@ class Teacher:
         """The size of a typical reward, or 0 until one has been seen."""
         self.device = choose_device(device, gpu_pays=has_pictures(layout))
         self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
-        self._rate = _PICTURE_RATE if has_pictures(layout) else _RATE
+        self._rate = _GENTLE_RATE if has_pictures(layout) and tasks > 1 else _RATE
         self._optimiser = torch.optim.Adam(self.network.parameters(), self._rate, fused=True)
         self._half = bfloat16_pays(self.device)
 
@@ -54,11 +54,11 @@ class Teacher:
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def error(self, observations: Observations, actions: NDArray[Any], targets: Floats) -> Tensor:
-        """The mean squared error of the taken actions' values. `targets` is batch × tasks."""
+    def errors(self, observations: Observations, actions: NDArray[Any], targets: Floats) -> Tensor:
+        """The squared error of each taken action's values. `targets` is batch × tasks."""
         taken = self.tensor(actions).view(-1, 1, 1).expand(-1, self.shape[0], 1)
         values = self.predict(observations).gather(2, taken).squeeze(2)
-        return torch.nn.functional.mse_loss(values, self.tensor(targets))
+        return (values - self.tensor(targets)).square().mean(1)
 
     def descend(self, loss: Tensor, progress: float) -> None:
         """One gradient step. The rate falls to 0 as `progress` nears 1."""
