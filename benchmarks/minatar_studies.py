@@ -45,7 +45,7 @@ def scores_by_states(game, episodes):
 
 
 def states_rows(games, episodes):
-    figure = Figure(figsize=(2.8 * len(games), 2.8), layout="constrained")
+    figure = Figure(figsize=(1.5 + 2.8 * len(games), 3), layout="constrained")
     for game, axes in zip(games, figure.subplots(1, len(games), squeeze=False)[0], strict=True):
         for kind, scores in scores_by_states(game, episodes).items():
             means, errors = [s.mean for s in scores], [s.error for s in scores]
