@@ -1,4 +1,4 @@
-"""Image worlds for testing `keep="control"` away from Shapes World.
+"""The image worlds on which `keep="control"` was developed, besides Shapes World.
 
 Each lists its `states`, starts in any, takes `options={"state": ...}`, and has `info["state"]`.
 """

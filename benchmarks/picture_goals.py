@@ -1,4 +1,4 @@
-"""With default settings, reach a goal shown in one picture, in the worlds of `image_worlds`.
+"""With default settings, reach a goal shown in one picture, in each image world.
 
 python -m benchmarks.picture_goals [WORLD...] [--seed N]
 """
@@ -7,9 +7,10 @@ import argparse
 import warnings
 
 import waypost
+from benchmarks import fresh_worlds, image_worlds
 from benchmarks.common import cpu_timed, output, print_table
-from benchmarks.image_worlds import WORLDS
 
+WORLDS = fresh_worlds.WORLDS | image_worlds.WORLDS
 EPISODES = 500
 
 

@@ -77,13 +77,14 @@ class Objective(nn.Module):
         outcome = (effects[taken][:, SIZE:] - outcomes[real]).square().sum(1).mean()
         drawing = (drawn - components).square().mean()
         # Once the heads can predict, what still comes as a surprise is appearance, not state.
-        strictness = float(np.interp(progress, [0.4, 0.6], [1, 2.5]))
+        strictness = float(np.interp(progress, [0.4, 0.6], [1, 3.5]))
         forward = (strictness * misses[taken] + 0.3 * (misses[taken] + 0.05).log()).mean()
         stillness = vector_norm(move, dim=1).mean()
         size = z.square().sum(3).mean()
 
-        # At its first weight, drawing finds everything in the picture, distractors too.
-        drawing_weight = float(np.interp(progress, [_FADE_IN, _FADE_IN + 0.1], [10, 1]))
+        # At its first weight, drawing finds everything in the picture, distractors too. It falls
+        # slowly, or what is hard to predict, such as a puzzle's tiles, goes before it is learned.
+        drawing_weight = float(np.interp(progress, [_FADE_IN, 0.5], [10, 1.7]))
         fade = min(progress / _FADE_IN, 1)
         keeping = inverse + outcome + drawing_weight * drawing
         return keeping + fade * (forward + 0.3 * stillness + 0.002 * size)
