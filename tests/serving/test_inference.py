@@ -93,6 +93,24 @@ def test_errors_have_a_code_a_reason_and_a_count(stack, client, large, refused):
         client.policy("large").act((1, 1))
 
 
+def test_each_answer_is_counted_and_timed(stack, client, large):
+    def counts():
+        method = {"method": "Score"}
+        return np.array(
+            [
+                metric(stack, "inference", "waypost_requests_total", code="OK", **method),
+                metric(stack, "inference", "waypost_request_seconds_bucket", le="10.0", **method),
+                metric(stack, "inference", "waypost_request_seconds_count", **method),
+                metric(stack, "inference", "waypost_observations_total"),
+            ]
+        )
+
+    before = counts()
+    for size in (1, 20):
+        client.scores("large", [(3, 4)] * size)
+    assert (counts() - before).tolist() == [2, 2, 2, 21]
+
+
 def test_reflection_lists_each_service(channels):
     listed = ProtoReflectionDescriptorDatabase(channels["planner"]).get_services()
     assert {"waypost.v1.PlannerService", "grpc.health.v1.Health"} <= set(listed)

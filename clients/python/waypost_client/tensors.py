@@ -49,7 +49,7 @@ def to_array(tensor: Tensor) -> NDArray[Any]:
         raise ValueError(f"{len(data)} bytes do not make {tensor.dtype} of shape {shape}")
     if dtype.kind == "b":
         return (np.frombuffer(data, np.uint8) != 0).reshape(shape)
-    return np.frombuffer(bytearray(data), dtype).reshape(shape)
+    return np.ndarray(shape, dtype, bytearray(data))
 
 
 def to_inputs(observed: Observed) -> Inputs:

@@ -7,8 +7,9 @@ import numpy as np
 
 from waypost.model import Model
 from waypost.model.answers import Located
-from waypost.server import metrics, wire
+from waypost.server import wire
 from waypost.server.host import Host
+from waypost.server.tallies import TALLIES
 from waypost_client.tensors import from_array
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1.common_pb2 import Inputs
@@ -25,19 +26,18 @@ class InferenceServicer:
         self._host = host
 
     async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
-        version, scores = await self._scores(request.model, request.inputs)
+        version, _, scores = await self._answer(request.model, request.inputs)
         return pb.ScoreResponse(version=version, scores=scores)
 
     async def stream_scores(
         self, requests: AsyncIterator[pb.StreamScoresRequest]
     ) -> AsyncIterator[pb.StreamScoresResponse]:
         async for request in requests:
-            version, scores = await self._scores(request.model, request.inputs)
+            version, _, scores = await self._answer(request.model, request.inputs)
             yield pb.StreamScoresResponse(version=version, scores=scores)
 
     async def locate(self, request: pb.LocateRequest) -> pb.LocateResponse:
-        model, version = await self._host.models.get(request.model)
-        located, scores = await self._locate(model, request.inputs)
+        version, located, scores = await self._answer(request.model, request.inputs)
         return pb.LocateResponse(
             version=version,
             states=located.states.tolist(),
@@ -81,22 +81,19 @@ class InferenceServicer:
         model, version = await self._host.models.get(request.model)
         return pb.GetReportResponse(version=version, report_json=json.dumps(model.report))
 
-    async def _scores(self, reference: str, inputs: Inputs) -> tuple[int, list[float]]:
+    async def _answer(self, reference: str, inputs: Inputs) -> tuple[int, Located, list[float]]:
         model, version = await self._host.models.get(reference)
-        return version, (await self._locate(model, inputs))[1]
-
-    async def _locate(self, model: Model, inputs: Inputs) -> tuple[Located, list[float]]:
         batch, count = wire.read_batch(inputs)
         if count <= _INLINE_INPUTS:
-            return _locate(model, batch)
-        return await self._host.compute(_locate, model, batch)
+            located, scores = _locate(model, batch)
+        else:
+            located, scores = await self._host.compute(_locate, model, batch)
+        TALLIES.observed(len(scores), located.unknown_count)
+        return version, located, scores
 
 
 def _locate(model: Model, batch: wire.Arrays) -> tuple[Located, list[float]]:
     located = model.locate(batch)
-    metrics.OBSERVATIONS.inc(len(located.states))
-    if unknown := np.count_nonzero(located.unknown):
-        metrics.UNKNOWN_OBSERVATIONS.inc(int(unknown))
     return located, model.scores_at(batch, located).tolist()
 
 

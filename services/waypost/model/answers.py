@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -26,13 +27,30 @@ class Located:
     unknown: NDArray[np.bool_]
     """Whether the input is far from every state."""
 
-    @classmethod
-    def exactly(cls, states: NDArray[np.int64]) -> "Located":
-        """For a world whose states are listed, where there is no doubt."""
-        count = len(states)
-        return cls(
-            states, np.ones(count, np.float32), np.zeros(count, np.float32), np.zeros(count, bool)
-        )
+    @property
+    def unknown_count(self) -> int:
+        return int(np.count_nonzero(self.unknown))
+
+
+class LocatedExactly(Located):
+    """Where there is no doubt. Most callers want only the states, so the rest is made on demand."""
+
+    unknown_count = 0
+
+    def __init__(self, states: NDArray[np.int64]) -> None:
+        vars(self)["states"] = states
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32]:
+        return np.ones(len(self.states), np.float32)
+
+    @cached_property
+    def distance(self) -> NDArray[np.float32]:
+        return np.zeros(len(self.states), np.float32)
+
+    @cached_property
+    def unknown(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self.states), bool)
 
 
 @dataclass(frozen=True)

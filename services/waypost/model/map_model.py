@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from waypost.errors import InvalidInput
 from waypost.mdp import Graph
-from waypost.model.answers import Located, Observed
+from waypost.model.answers import Located, LocatedExactly, Observed
 from waypost.model.base import Findings, Model
 from waypost.model.navigator import Navigator
 from waypost.model.plan import Guidance, Plan
@@ -60,16 +60,17 @@ class MapModel(Model):
         It is marked unknown if that is over twice the radius, as in a gap too narrow to enter.
         """
         floor, positions = self.floor, as_positions(inputs, "position")
-        found = Located.exactly(np.empty(len(positions), np.int64))
-        if not states_at(floor.grid.placement, floor.state_of, positions, found.states):
-            outside = np.flatnonzero(found.states < 0)
-            cells = self._margin_cells(positions[outside])
-            states, tree = self._rim
-            distances, nearest = tree.query(cells)
-            found.states[outside] = states[nearest]
-            found.distance[outside] = distances * floor.grid.resolution
-            found.unknown[outside] = distances**2 > 4 * floor.reach + 2
-        return found
+        states = np.empty(len(positions), np.int64)
+        if states_at(floor.grid.placement, floor.state_of, positions, states):
+            return LocatedExactly(states)
+        outside, cells_away = np.flatnonzero(states < 0), np.zeros(len(states))
+        cells = self._margin_cells(positions[outside])
+        rim, tree = self._rim
+        cells_away[outside], nearest = tree.query(cells)
+        states[outside] = rim[nearest]
+        distance = (cells_away * floor.grid.resolution).astype(np.float32)
+        unknown = cells_away**2 > 4 * floor.reach + 2
+        return Located(states, np.ones(len(states), np.float32), distance, unknown)
 
     def _margin_cells(self, positions: NDArray[np.float64]) -> NDArray[np.int64]:
         """The cells of positions that have no state. Refuses any that is not in the margin."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
 from waypost.mdp import Graph, Mdp
-from waypost.model.answers import Located, Observed
+from waypost.model.answers import Located, LocatedExactly, Observed
 from waypost.model.base import Findings, Model
 from waypost.model.plan import Plan
 from waypost.snapshot import Snapshot
@@ -82,7 +82,7 @@ class TableModel(Model):
     def locate(self, inputs: Observed) -> Located:
         rows = self._rows(inputs, "position")
         index = self._indexes[rows.shape[1]]
-        return Located.exactly(index.first[self._groups(rows, "position")])
+        return LocatedExactly(index.first[self._groups(rows, "position")])
 
     def scores_at(self, inputs: Observed, located: Located) -> NDArray[np.float32]:
         index = self._indexes[self._rows(inputs, "position").shape[1]]

@@ -4,8 +4,9 @@ from typing import Any
 
 from waypost.errors import WaypostError
 from waypost.model import Model
-from waypost.server import metrics, wire
+from waypost.server import wire
 from waypost.server.host import Host
+from waypost.server.tallies import TALLIES
 from waypost_v1 import policy_pb2 as pb
 
 
@@ -17,7 +18,13 @@ class PolicyServicer:
 
     async def act(self, request: pb.ActRequest) -> pb.ActResponse:
         model, version = await self._host.models.get(request.model)
-        reply = await self._host.compute(_act, model, request)
+        try:
+            reply = await self._host.compute(_act, model, request)
+        except WaypostError as error:
+            if error.reason == "UNKNOWN_OBSERVATION":
+                TALLIES.observed(1, unknown=1)
+            raise
+        TALLIES.observed(1, reply.unknown)
         reply.version = version
         return reply
 
@@ -30,13 +37,6 @@ def _act(model: Model, request: pb.ActRequest) -> pb.ActResponse:
         case str(field):
             objective[field] = wire.read_tensor(getattr(request, field))
     policy = model.policy(**objective, kind=request.kind or "vi", strict=request.strict)
-    observation = wire.read_inputs(request.observation)
-    metrics.OBSERVATIONS.inc()
-    try:
-        step = policy.step(observation, route=request.route)
-    except WaypostError as error:
-        metrics.UNKNOWN_OBSERVATIONS.inc(error.reason == "UNKNOWN_OBSERVATION")
-        raise
-    metrics.UNKNOWN_OBSERVATIONS.inc(step.unknown)
+    step = policy.step(wire.read_inputs(request.observation), route=request.route)
     resolved = policy.goal_states if "goal" in objective else None
     return pb.ActResponse(**vars(step), goal_states=None if resolved is None else resolved.tolist())

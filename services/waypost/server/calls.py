@@ -22,6 +22,7 @@ from waypost.server.access import Access, role_needed
 from waypost.server.limits import Gate
 from waypost.server.settings import Settings
 from waypost.server.status import to_status
+from waypost.server.tallies import TALLIES
 
 _Serve = Callable[[Any, Any], Awaitable[bytes | None]]
 
@@ -56,8 +57,7 @@ class _Method:
         self._request_class = GetMessageClass(method.input_type)
         self._access = binder.access
         self._role = role_needed(method.containing_service.name, method.name)
-        self._succeeded = metrics.REQUESTS.labels(method.name, "OK")
-        self._seconds = metrics.REQUEST_SECONDS
+        self._tally = TALLIES.calls[method.name]
         shapes: dict[tuple[bool, bool], tuple[Any, Gate, _Serve]] = {
             (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._one_reply),
             (True, False): (grpc.stream_unary_rpc_method_handler, binder.uploads, self._upload),
@@ -65,8 +65,6 @@ class _Method:
             (True, True): (grpc.stream_stream_rpc_method_handler, binder.streams, self._dialogue),
         }
         make, self._gate, self._serve = shapes[method.client_streaming, method.server_streaming]
-        if method.client_streaming == method.server_streaming:
-            self._seconds = metrics.REQUEST_SECONDS.labels(method.name)
         self.handler = make(self._guarded)
 
     async def _guarded(self, request: Any, context: Any) -> bytes | None:
@@ -78,11 +76,11 @@ class _Method:
                 return await self._serve(request, context)
         except asyncio.CancelledError:
             late = context.time_remaining() == 0
-            metrics.REQUESTS.labels(self._name, "DEADLINE_EXCEEDED" if late else "CANCELLED").inc()
+            self._tally.untimed["DEADLINE_EXCEEDED" if late else "CANCELLED"] += 1
             raise
         except Exception as error:
             status = to_status(error)
-        metrics.REQUESTS.labels(self._name, status.code.name).inc()
+        self._tally.untimed[status.code.name] += 1
         context.set_code(status.code)
         context.set_details(status.details)
         context.set_trailing_metadata(status.trailing_metadata)
@@ -91,20 +89,19 @@ class _Method:
     async def _one_reply(self, request: bytes, _context: Any) -> bytes:
         start = perf_counter()
         reply = (await self._answer(self._parse(request))).SerializeToString()
-        self._seconds.observe(perf_counter() - start)
-        self._succeeded.inc()
+        self._tally.answered(perf_counter() - start)
         return reply
 
     async def _upload(self, requests: AsyncIterator[bytes], _context: Any) -> bytes:
         reply = await self._answer(self._parse(request) async for request in requests)
-        self._succeeded.inc()
+        self._tally.untimed["OK"] += 1
         return reply.SerializeToString()
 
     async def _download(self, request: bytes, context: Any) -> None:
         async with aclosing(self._answer(self._parse(request))) as replies:
             async for reply in replies:
                 await _write(context, reply)
-        self._succeeded.inc()
+        self._tally.untimed["OK"] += 1
 
     async def _dialogue(self, _requests: Any, context: Any) -> None:
         start = 0.0
@@ -117,8 +114,7 @@ class _Method:
 
         async with aclosing(self._answer(requests())) as replies:
             async for reply in replies:
-                self._seconds.observe(perf_counter() - start)
-                self._succeeded.inc()
+                self._tally.answered(perf_counter() - start)
                 await _write(context, reply)
 
     def _parse(self, request: bytes | None) -> Any:

@@ -30,6 +30,7 @@ _OPTIONS = [
     ("grpc.so_reuseport", 0),  # Otherwise a second server would silently share the port.
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.keepalive_time_ms", 60_000),  # Frees the streams of robots that have vanished.
+    ("grpc.enable_channelz", 0),  # Nothing reads it, and it costs time in every call.
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
 _READINESS_SECONDS = 0.1

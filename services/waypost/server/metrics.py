@@ -13,25 +13,12 @@ prometheus.disable_created_metrics()
 
 MAX_LABELLED_MODELS = 100
 
-REQUESTS = prometheus.Counter(
-    "waypost_requests", "Calls, and messages on two-way streams.", ["method", "code"]
-)
-REQUEST_SECONDS = prometheus.Histogram(
-    "waypost_request_seconds",
-    "Time to answer a call or a message, for methods that give one reply to one request.",
-    ["method"],
-    buckets=(1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10),
-)
 OPEN_STREAMS = prometheus.Gauge("waypost_open_streams", "Streaming calls that are open.")
 REDIS_UP = prometheus.Gauge("waypost_redis_up", "Whether Redis answers this service.")
 SERVED_VERSION = prometheus.Gauge(
     "waypost_served_version", "The version that last answered for a model.", ["model"]
 )
 DAMAGED_MODELS = prometheus.Counter("waypost_damaged_models", "Versions that failed to load.")
-OBSERVATIONS = prometheus.Counter("waypost_observations", "Positions and observations located.")
-UNKNOWN_OBSERVATIONS = prometheus.Counter(
-    "waypost_unknown_observations", "Observations that were far from every state."
-)
 
 
 class CacheCollector(Collector):

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import weakref
 from collections import OrderedDict
 from collections.abc import Coroutine
 from time import monotonic
@@ -46,28 +47,35 @@ class ServedModels:
         self._max_bytes = settings.model_cache_size
         self._store, self._pulse, self._io = store, pulse, io
         self._loader = Pool(2, settings.max_calls, "model loads")
-        self._answers: dict[str, tuple[float, str]] = {}  # Reference: fresh until, blob id.
+        # By reference: fresh until when, and the answer. Only the cache keeps a model alive.
+        self._answers: dict[str, tuple[float, weakref.ref[Model], int]] = {}
         self._reads: LRUCache[str, tuple[float, asyncio.Task[Entry]]] = LRUCache(_REMEMBERED)
         self._last_known: LRUCache[str, Entry] = LRUCache(_REMEMBERED)
         self._loads: dict[str, asyncio.Task[Served]] = {}
         self._unusable: TTLCache[str, WaypostError] = TTLCache(_REMEMBERED, _RETRY_UNUSABLE_SECONDS)
         self._labelled: OrderedDict[str, None] = OrderedDict()
 
-    async def get(self, reference: str) -> Served:
-        """The model for `name`, `name@3` or `name@alias`.
+    async def get(self, reference: str) -> tuple[Model, int]:
+        """The model and version for `name`, `name@3` or `name@alias`.
 
         If an alias's version is damaged, the one that it pointed at before answers. While
         Redis is away, loaded versions answer, by the aliases as they were last seen.
         """
-        fresh_until, key = self._answers.get(reference, (0.0, ""))
-        if monotonic() < fresh_until and (served := self.cache.hit(key)):
-            return served
+        if answer := self._answers.get(reference):
+            fresh_until, held, version = answer
+            if monotonic() < fresh_until and (model := held()):
+                self.cache.hits += 1
+                return model, version
         name, selector = Reference.parse(reference)
         entry, read_at = await self._entry(name)
-        served, key = await self._first_usable(name, entry.history(selector))
+        served = await self._first_usable(name, entry.history(selector))
         if len(self._answers) >= _REMEMBERED:
             self._answers.clear()
-        self._answers[reference] = (read_at + FRESH_SECONDS, key)
+        self._answers[reference] = (
+            read_at + FRESH_SECONDS,
+            weakref.ref(served.model),
+            served.version,
+        )
         self._label(name, served.version)
         return served
 
@@ -94,15 +102,14 @@ class ServedModels:
             return known, started
         return entry, started
 
-    async def _first_usable(self, name: str, versions: list[Version]) -> tuple[Served, str]:
+    async def _first_usable(self, name: str, versions: list[Version]) -> Served:
         failures: list[WaypostError] = []
         for version in versions:
-            key = version.blob.id
-            if served := self.cache.hit(key):
-                return served, key
+            if served := self.cache.hit(version.blob.id):
+                return served
             if not any(isinstance(failure, Unavailable) for failure in failures):
                 try:
-                    return await self._loaded(name, version), key
+                    return await self._loaded(name, version)
                 except (Damaged, Unavailable) as error:
                     failures.append(error)
         raise failures[0]

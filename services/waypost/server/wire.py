@@ -1,6 +1,5 @@
 """Read the parts of requests that several services share."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,10 +25,11 @@ def read_positions(positions: Iterable[Position]) -> NDArray[np.float64]:
 
 
 def read_inputs(inputs: Inputs) -> Arrays:
-    if len(inputs.ListFields()) > 1:
+    fields = inputs.ListFields()
+    if len(fields) > 1:
         raise InvalidInput("BAD_REQUEST", "set only one of positions, tensor and parts")
-    if inputs.HasField("tensor"):
-        return read_tensor(inputs.tensor)
+    if fields and isinstance(tensor := fields[0][1], Tensor):
+        return read_tensor(tensor)
     if inputs.parts:
         return {name: read_tensor(part) for name, part in inputs.parts.items()}
     _check_count(len(inputs.positions))
@@ -39,8 +39,12 @@ def read_inputs(inputs: Inputs) -> Arrays:
 def read_batch(inputs: Inputs) -> tuple[Arrays, int]:
     """The batch, and how many inputs it holds."""
     batch = read_inputs(inputs)
-    parts = batch.values() if isinstance(batch, dict) else [batch]
-    return batch, _check_count(max(math.prod(part.shape[:1]) for part in parts))
+    count = max(map(_rows, batch.values())) if isinstance(batch, dict) else _rows(batch)
+    return batch, _check_count(count)
+
+
+def _rows(array: NDArray[Any]) -> int:
+    return len(array) if array.ndim else 1
 
 
 def _check_count(count: int) -> int:
