@@ -97,6 +97,7 @@ def test_a_saved_model_acts_without_torch(corridor_model, pictures, tmp_path):
     assert printed.split() == [str(RIGHT), "False"]
 
 
+@pytest.mark.fuzz
 def test_a_tampered_model_is_refused_or_still_works(corridor_model, pictures):
     whole, refused = Snapshot.unpack(corridor_model.to_bytes()), 0
     changes = (
@@ -118,6 +119,7 @@ def test_a_tampered_model_is_refused_or_still_works(corridor_model, pictures):
                 refused += 1
             else:
                 assert 0 <= model.policy(goal_states=[0]).step(pictures[0], route=True).action < 3
+                assert model.abstract_states(pictures).max() < model.state_count
     assert refused > 100
 
 

@@ -110,6 +110,20 @@ def test_large_images_are_shrunk_by_averaging(shape):
     np.testing.assert_allclose(layout.one(image)[""][0], means, atol=0.51)
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
+@pytest.mark.parametrize("shape", [(40, 72, 3), (210, 160, 1), (65, 9, 2)])
+def test_uneven_blocks_share_out_every_pixel(shape, dtype):
+    layout = Layout.of_space(spaces.Box(0, 1, shape, dtype))
+    rng = np.random.default_rng(0)
+    means = images = (rng.random((2, *shape)) < 0.2) * (1 if dtype is bool else 200)
+    for axis, side in enumerate(shape[:2], 1):
+        edges = np.arange(1, min(side, 64)) * side // min(side, 64)
+        means = np.stack([block.mean(axis) for block in np.split(means, edges, axis)], axis)
+    kept = layout.batch(images)[""]
+    assert kept.dtype == dtype
+    np.testing.assert_allclose(kept, means > 0 if dtype is bool else means, atol=0.51)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -7,6 +7,7 @@ hidden layer and a linear head follow. `network.py` is the same function in torc
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from waypost.abstraction.readout import read_out
+from waypost.compiled import vectorised
 from waypost.snapshot import Arrays, Snapshot, unnest
 from waypost.worlds.observations import Layout, Observations, Part
 
@@ -30,15 +32,15 @@ class Stem:
 
     part: Part
 
-    @property
+    @cached_property
     def is_image(self) -> bool:
         return len(self.part.kept_shape) == 3
 
-    @property
+    @cached_property
     def is_grid(self) -> bool:
         return self.is_image and math.prod(self.part.kept_shape[:2]) <= GRID_CELLS
 
-    @property
+    @cached_property
     def window(self) -> tuple[int, int]:
         """The height and width of a grid's sliding window, or of a picture's patches."""
         height, width, _ = self.part.kept_shape
@@ -62,16 +64,35 @@ class Stem:
 def _patches(images: NDArray[Any], side: int) -> NDArray[Any]:
     """Square patches, ordered so that each four in a row are a 2 × 2 block."""
     block = 2 * side
-    if images.shape[1] % block or images.shape[2] % block:
-        margins = [(0, -size % block) for size in images.shape[1:3]]
-        images = np.pad(images, [(0, 0), *margins, (0, 0)])
-    count, height, width, channels = images.shape
+    count, rows, columns, channels = images.shape
+    height, width = rows + -rows % block, columns + -columns % block
+    if (height, width) != (rows, columns):
+        padded = np.zeros((count, height, width, channels), images.dtype)  # Quicker than np.pad.
+        padded[:, :rows, :columns] = images
+        images = padded
     # Moving a patch's row as one item is several times faster than moving its pixels.
     lines = np.ascontiguousarray(images).reshape(count, height, -1)
     lines = lines.view(f"V{side * channels * images.itemsize}")
     lines = lines.reshape(count, height // block, 2, side, width // block, 2)
     moved = np.ascontiguousarray(lines.transpose(0, 1, 4, 2, 5, 3))
     return moved.view(images.dtype).reshape(count, -1, side * side * channels)
+
+
+@vectorised
+def _rectify(rows: Floats, norm: bool) -> None:
+    """In place: with `norm`, give each row mean 0 and variance 1; then clip it at 0."""
+    zero, size = np.float32(0), np.float32(rows.shape[1])
+    for row in range(len(rows)):
+        total, squares, mean, scale = zero, zero, zero, np.float32(1)
+        if norm:
+            for column in range(rows.shape[1]):
+                total += rows[row, column]
+            mean = total / size
+            for column in range(rows.shape[1]):
+                squares += (rows[row, column] - mean) ** 2
+            scale /= np.sqrt(squares / size + np.float32(1e-5))
+        for column in range(rows.shape[1]):
+            rows[row, column] = np.maximum((rows[row, column] - mean) * scale, zero)
 
 
 class Encoder:
@@ -135,10 +156,8 @@ class Encoder:
         return y
 
     def _activate(self, x: Floats) -> Floats:
-        if self.norm:
-            x -= x.mean(1, keepdims=True)
-            x /= np.sqrt(np.square(x).mean(1, keepdims=True) + 1e-5)
-        return np.maximum(x, 0, out=x)
+        _rectify(x, self.norm)
+        return x
 
     def snapshot(self) -> Snapshot:
         return Snapshot({"layout": self.layout.to_json(), "norm": self.norm}, self.weights)

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
+from waypost.compiled import compiled
 from waypost.snapshot import Arrays
 from waypost.worlds.transitions import Transitions
 
@@ -53,18 +54,12 @@ class Emissions:
 
     def locate(self, z: Floats) -> tuple[Ints, Floats, Floats]:
         """Each point's state, that state's probability, and the distance to its nearest centre."""
-        chosen, confidence = np.empty(len(z), np.int64), np.empty(len(z), np.float32)
         rows = max(1, _BLOCK // len(self.centres))
-        for start in range(0, len(z), rows):
-            block = slice(start, start + rows)
-            closeness = self.closeness(z[block])
-            chosen[block] = best = closeness.argmax(1)
-            closeness -= closeness.max(1, keepdims=True)
-            closeness /= self.spread**2
-            density = np.exp(np.maximum(closeness, -60, out=closeness), out=closeness)
-            own = density * (self.states == self.states[best, None])
-            confidence[block] = own.sum(1) / density.sum(1)
-        return self.states[chosen], confidence, np.linalg.norm(z - self.centres[chosen], axis=1)
+        if len(z) > rows:
+            blocks = (self.locate(z[start : start + rows]) for start in range(0, len(z), rows))
+            states, confidence, distance = map(np.concatenate, zip(*blocks, strict=True))
+            return states, confidence, distance
+        return _posterior(z, self.closeness(z), self.centres, self.states, self.spread**-2)
 
     def arrays(self) -> Arrays:
         sizes = np.array([self.spread, self.radius])
@@ -78,6 +73,26 @@ class Emissions:
         if not (len(centres) and 1e-15 < spread < 1e15 and 0 < radius < 1e15):
             raise ValueError("there are no centres, or their spread or radius is out of range")
         return cls(centres, states, float(spread), float(radius))
+
+
+@compiled
+def _posterior(
+    z: Floats, closeness: Floats, centres: Floats, centre_states: Ints, precision: float
+) -> tuple[Ints, Floats, Floats]:
+    states = np.empty(len(z), np.int64)
+    confidence, distance = np.empty(len(z), np.float32), np.empty(len(z), np.float32)
+    for point in range(len(z)):
+        best = closeness[point].argmax()
+        states[point], own, total = centre_states[best], 0.0, 0.0
+        for centre in range(len(centres)):
+            exponent = (closeness[point, centre] - closeness[point, best]) * precision
+            if exponent > -30:
+                density = np.exp(exponent)
+                total += density
+                own += density * (centre_states[centre] == states[point])
+        confidence[point] = own / total
+        distance[point] = np.sqrt(np.square(z[point] - centres[best]).sum())
+    return states, confidence, distance
 
 
 def _as_columns(centres: Floats) -> tuple[Floats, Floats, Floats]:

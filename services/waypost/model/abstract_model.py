@@ -140,6 +140,8 @@ class AbstractModel(Model):
         return Choices.of(cautious_values(self.counts, rewards, self.discount))
 
     def warm(self) -> None:
+        for part in self.encoder.layout.parts:
+            part.warm()
         self.emissions.locate(self.emissions.centres[:1])
         goal_values(self.counts, self.counts.next_states[:1])
 

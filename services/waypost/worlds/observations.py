@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from waypost.errors import InvalidInput, LimitExceeded
+from waypost.worlds.shrinking import shrink
 
 if TYPE_CHECKING:
     from gymnasium import Space
@@ -74,13 +75,24 @@ class Part:
         shape = (*self.shape[1:], self.shape[0]) if self.channels_first else (*self.shape, 1)
         return (min(shape[0], MAX_SIDE), min(shape[1], MAX_SIDE), shape[2])
 
+    @cached_property
+    def is_shrunk(self) -> bool:
+        return math.prod(self.kept_shape) < math.prod(self.shape)
+
     def keep(self, batch: NDArray[Any]) -> NDArray[Any]:
         """A batch in the kept shape and type."""
         if self.channels_first:
             batch = batch.transpose(0, 2, 3, 1)
-        if len(self.shape) > 1 and max(batch.shape[1:3]) > MAX_SIDE:
-            batch = _shrink(batch, self.dtype)
-        return batch.astype(self.dtype, copy=False).reshape(len(batch), *self.kept_shape)
+        batch = batch.astype(self.dtype, copy=False)
+        if self.is_shrunk:
+            height, width, channels = self.kept_shape
+            return shrink(batch.reshape(*batch.shape[:3], channels), height, width)
+        return batch.reshape(len(batch), *self.kept_shape)
+
+    def warm(self) -> None:
+        """Load the compiled code that `keep` needs."""
+        if self.is_shrunk:
+            shrink(np.zeros((1, 1, 1, 1), self.dtype), 1, 1)
 
     def checked(self, value: Any, whole: str, *, batched: bool) -> NDArray[Any]:
         """Check a batch, or one observation, which becomes a batch of one."""
@@ -213,24 +225,3 @@ def _parts_of(space: "Space[Any]", name: str) -> Iterator[Part]:
     elif space.dtype is None or space.dtype.kind != "U":  # Text, such as a mission, is left out.
         message = f"observations of kind {type(space).__name__} are not supported"
         raise InvalidInput("BAD_OBSERVATION", message)
-
-
-def _shrink(images: NDArray[Any], dtype: str) -> NDArray[Any]:
-    """Average blocks of pixels. A boolean block is true if any of its pixels is."""
-    for axis in (1, 2):
-        side = images.shape[axis]
-        if side > MAX_SIDE:
-            means = _block_means(side)
-            flat = images.reshape(math.prod(images.shape[:axis]), side, -1).astype(np.float32)
-            shrunk = flat[..., 0] @ means.T if flat.shape[2] == 1 else means @ flat
-            images = shrunk.reshape(*images.shape[:axis], MAX_SIDE, *images.shape[axis + 1 :])
-    return np.rint(images) if dtype == "uint8" else images
-
-
-@lru_cache(maxsize=16)
-def _block_means(side: int) -> NDArray[np.float32]:
-    """MAX_SIDE × side: the share of each pixel in each block."""
-    edges = np.arange(MAX_SIDE + 1) * side // MAX_SIDE
-    blocks = np.searchsorted(edges, np.arange(side), side="right") - 1
-    members = (blocks == np.arange(MAX_SIDE)[:, None]).astype(np.float32)
-    return members / members.sum(1, keepdims=True)
