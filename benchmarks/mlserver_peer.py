@@ -2,14 +2,15 @@
 
 python -m benchmarks.mlserver_peer FOLDER PORT HTTP_PORT
 
-It serves FOLDER/table.waypost as a plain table and FOLDER/images.waypost as it is, and writes a
-request for each, from FOLDER/NAME.npy, to FOLDER/NAME.request.
+It serves FOLDER/table.waypost as a plain table, and FOLDER/images.waypost both in torch and through
+Waypost's own code. It writes a request for each to FOLDER/NAME.request.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
+import torch
 import uvloop
 from mlserver import MLModel, MLServer, ModelSettings, Settings
 from mlserver.codecs import NumpyCodec
@@ -17,6 +18,7 @@ from mlserver.grpc.converters import ModelInferRequestConverter
 from mlserver.types import InferenceRequest, InferenceResponse
 
 import waypost
+from waypost.abstraction.network import Network
 
 
 class Peer(MLModel):
@@ -43,18 +45,43 @@ class Table(Peer):
         return self.table[cells[:, 0], cells[:, 1]]
 
 
-class Images(Peer):
+class Wrapped(Peer):
     async def load(self):
         self.answer = waypost.load(Path(sys.argv[1]) / "images.waypost").abstract_states
         return True
 
 
+class Torch(Peer):
+    async def load(self):
+        model = waypost.load(Path(sys.argv[1]) / "images.waypost")
+        self.layout, self.states = model.encoder.layout, model.emissions.states
+        self.centres = torch.tensor(model.emissions.centres)
+        self.network = Network(self.layout, model.encoder.size, norm=True)
+        names = {"stem0.0": "stem0.first", "stem0.1": "stem0.second"}
+        weights = {"stem0.scale": self.network.stem0.scale}
+        for key, array in model.encoder.weights.items():
+            layer, kind = key.split("/")
+            weights[f"{names.get(layer, layer)}.{kind}"] = torch.tensor(
+                array.T if kind == "weight" else array
+            )
+        self.network.load_state_dict(weights)
+        images = np.load(Path(sys.argv[1]) / "images.npy")
+        assert self.answer(images) == model.abstract_states(images)
+        return True
+
+    @torch.inference_mode()
+    def answer(self, images):
+        z = self.network(self.layout.batch(images))
+        return self.states[(self.centres - z[:, None]).square().sum(2).argmin(1).numpy()]
+
+
 def main(folder, port, http_port):
-    models = {"table": Table, "images": Images}
+    models = {"table": Table, "torch": Torch, "wrapped": Wrapped}
     for name in models:
-        inputs = [NumpyCodec.encode_input("x", np.load(folder / f"{name}.npy"))]
+        batch = np.load(folder / ("table.npy" if name == "table" else "images.npy"))
+        inputs = [NumpyCodec.encode_input("x", batch)]
         request = ModelInferRequestConverter.from_types(
-            InferenceRequest(inputs=inputs), model_name=name, use_raw=name == "images"
+            InferenceRequest(inputs=inputs), model_name=name, use_raw=name != "table"
         )
         (folder / f"{name}.request").write_bytes(request.SerializeToString())
     settings = Settings(

@@ -6,6 +6,7 @@ python -m benchmarks.serving, once `make bench` has installed MLServer
 import asyncio
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ from waypost_client.tensors import to_inputs
 from waypost_v1.inference_pb2 import ScoreRequest
 
 ROOT = Path(__file__).parents[1]
-SECONDS, ROUNDS = 1.0, 3
+SECONDS, ROUNDS = 0.6, 7
 OURS, THEIRS = "/waypost.v1.InferenceService/", "/inference.GRPCInferenceService/"
 
 
@@ -43,20 +44,31 @@ def write_models(folder):
 
 
 @contextmanager
-def mlserver(folder):
-    port, http_port = free_ports(2)
-    python = ROOT / ".venv-mlserver" / "bin" / "python"
-    command = [python, "-m", "benchmarks.mlserver_peer", folder, str(port), str(http_port)]
+def listening(port, folder, *command):
+    """Another server's process and address."""
     env = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": (folder / "mlserver.log").open("w")}
-    with subprocess.Popen(command, cwd=folder, env=env, **quiet) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": (folder / f"{port}.log").open("w")}
+    with subprocess.Popen(list(map(str, command)), cwd=folder, env=env, **quiet) as process:
         try:
             with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
                 grpc.channel_ready_future(channel).result(120)
-            time.sleep(5)  # It listens before its models have loaded.
             yield process, f"127.0.0.1:{port}"
         finally:
             process.kill()
+
+
+@contextmanager
+def rivals(folder):
+    """MLServer, and a server that does no work."""
+    port, http_port, empty_port = free_ports(3)
+    peer = ROOT / ".venv-mlserver" / "bin" / "python", "-m", "benchmarks.mlserver_peer"
+    empty = sys.executable, "-m", "benchmarks.empty_server"
+    with (
+        listening(port, folder, *peer, folder, port, http_port) as theirs,
+        listening(empty_port, folder, *empty, empty_port) as ceiling,
+    ):
+        time.sleep(8)  # MLServer listens before its models have loaded.
+        yield theirs, ceiling
 
 
 async def load(address, method, request, callers):
@@ -93,26 +105,28 @@ def pin(process, core):
         os.sched_setaffinity(thread.id, {core})
 
 
-def rows(folder, inputs, ours, theirs):
+def rows(folder, inputs, ours, theirs, empty):
     cases = [
-        ("scores, unary", "table", "Score", "ModelInfer"),
-        ("scores, streamed; the peer unary", "table", "StreamScores", "ModelInfer"),
-        ("scores, both streamed", "table", "StreamScores", "ModelStreamInfer"),
-        ("states from images, unary", "images", "Locate", "ModelInfer"),
+        ("scores, unary", "table", "Score", "table", "ModelInfer"),
+        ("scores, streamed; the peer unary", "table", "StreamScores", "table", "ModelInfer"),
+        ("scores, both streamed", "table", "StreamScores", "table", "ModelStreamInfer"),
+        ("states from images; the peer in torch", "images", "Locate", "torch", "ModelInfer"),
+        ("the same; the peer runs our encoder", "images", "Locate", "wrapped", "ModelInfer"),
     ]
-    for title, name, our_method, their_method in cases:
+    for title, name, our_method, their_name, their_method in cases:
         # These three requests have the same fields.
         request = ScoreRequest(
             model=f"{name}@1", inputs=to_inputs(inputs[name])
         ).SerializeToString()
         sides = [
             (*ours, OURS + our_method, request),
-            (*theirs, THEIRS + their_method, (folder / f"{name}.request").read_bytes()),
+            (*theirs, THEIRS + their_method, (folder / f"{their_name}.request").read_bytes()),
+            (*empty, OURS + our_method, request),
         ]
         for callers in (1, 32):
             runs = [[measure(*side, callers) for side in sides] for _ in range(ROUNDS)]
-            (we, our_ms), (they, their_ms) = np.median(runs, axis=0)
-            figures = f"{we:,.0f}", f"{they:,.0f}", f"{we / they:.1f}×"
+            (we, our_ms), (they, their_ms), (most, _) = np.median(runs, axis=0)
+            figures = f"{we:,.0f}", f"{they:,.0f}", f"{we / they:.1f}×", f"{most / they:.1f}×"
             yield title, callers, *figures, f"{our_ms:.2f} / {their_ms:.2f}"
 
 
@@ -120,15 +134,17 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         inputs = write_models(folder)
-        with private_stack(folder, workers=0) as (stack, client), mlserver(folder) as theirs:
+        with private_stack(folder, workers=0) as (stack, client), rivals(folder) as others:
             for model, batch in inputs.items():
                 client.import_model(model, (folder / f"{model}.waypost").read_bytes())
                 client.locate(f"{model}@1", batch)
             ours = stack.children["inference"].process, stack.addresses()["inference"]
             first, *_, last = sorted(os.sched_getaffinity(0))
-            pin(ours[0], first), pin(theirs[0], first), pin(psutil.Process(), last)
-            header = ["work", "callers", "Waypost", "MLServer", "ratio", "median ms"]
-            print_table(header, rows(folder, inputs, ours, theirs))
+            for process, _ in (ours, *others):
+                pin(process, first)
+            pin(psutil.Process(), last)
+            header = ["work", "callers", "Waypost", "MLServer", "ratio", "ceiling", "median ms"]
+            print_table(header, rows(folder, inputs, ours, *others))
 
 
 if __name__ == "__main__":
