@@ -75,6 +75,21 @@ def test_near_twins_are_merged_unless_the_actions_tell_them_apart(mirrors, expec
     assert find_states(z, within_spells, 0.25, Run())[1].max() + 1 == expected
 
 
+def test_near_states_that_lead_to_different_places_stay_apart():
+    steps, truth = ring_walk(np.random.default_rng(0))
+    places = np.eye(RING, dtype=np.float32)
+    places[6] = places[0] + 0.45 * places[6]
+    assert find_states(places[truth], steps, 0.25, Run())[1].max() + 1 == RING
+
+
+def test_twins_in_two_lights_are_merged_though_each_light_foretells_itself():
+    steps, truth = ring_walk(np.random.default_rng(0), failure=0)
+    lit = np.arange(len(truth)) // 500 % 2
+    z = np.column_stack([np.eye(RING)[truth], np.where(truth == 0, 0.9, 0.45) * lit])
+    within_spells = steps.select(lit[1:] == lit[:-1])
+    assert find_states(z.astype(np.float32), within_spells, 0.25, Run())[1].max() + 1 <= RING + 1
+
+
 def test_a_rare_outcome_that_behaves_differently_stays_a_state():
     rng = np.random.default_rng(0)
     steps, truth = ring_walk(rng)

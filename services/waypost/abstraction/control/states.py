@@ -1,7 +1,5 @@
 """Find the states in z: split it finely, then merge what lies close or behaves alike."""
 
-from itertools import pairwise
-
 import numpy as np
 import scipy.sparse
 import scipy.sparse.csgraph
@@ -18,6 +16,8 @@ _ROUNDS = 8
 _PRIOR_STEPS = 10
 _EVIDENCE = 15.0
 """The nats about the actions that a merge may lose by chance."""
+_GAIN = 0.001
+"""In the chance of the next state, by which a finer grouping must be better."""
 _PLAUSIBLE = 0.03
 """A transition with at least this probability is one that a state is known to make."""
 _STRAY = 0.02
@@ -44,7 +44,7 @@ def find_states(
     reaches = _reaches(centres, frames, steps, radius)
     itself = np.arange(len(centres))
     groupings = [_joined(np.where(distances <= reach, neighbours, itself)) for reach in reaches]
-    states = _coarsest(groupings, frames, steps)
+    states = _most_predictable(_seeing_actions(groupings, frames, steps), frames, steps)
     for done in range(_ROUNDS):
         run.report("merging", done, _ROUNDS)
         _, largest = np.unique(states, return_index=True)
@@ -100,17 +100,47 @@ def _reaches(centres: Floats, frames: Ints, steps: Transitions, radius: float) -
     return reaches
 
 
-def _coarsest(groupings: list[Ints], frames: Ints, steps: Transitions) -> Ints:
-    """The last of these ever coarser groupings before one that loses sight of the actions.
+def _seeing_actions(groupings: list[Ints], frames: Ints, steps: Transitions) -> list[Ints]:
+    """These ever coarser groupings, up to the first that loses sight of the actions.
 
-    What is left of the lighting predicts itself, so the next state is no guide. But it says nothing
-    about which action was taken, and a real difference, such as an open door, does.
+    What is left of the lighting says nothing about which action was taken. A real difference, such
+    as an open door, usually does.
     """
     finest = groupings[0][frames]
-    for kept, coarser in pairwise(groupings):
+    for count, coarser in enumerate(groupings[1:], 1):
         if _evidence_lost(finest, coarser[frames], steps) > _EVIDENCE:
-            return kept
-    return groupings[-1]
+            return groupings[:count]
+    return groupings
+
+
+def _most_predictable(groupings: list[Ints], frames: Ints, steps: Transitions) -> Ints:
+    """The coarsest grouping, unless a finer one foretells the next state better.
+
+    That keeps apart what the actions treat alike, such as two orders of a puzzle's tiles. Lighting
+    foretells itself too, but it cuts the states into sets that no step joins.
+    """
+    best = groupings[-1]
+    foresight, parts = _foresight(best[frames], steps), _largest_part(best[frames], steps)
+    for finer in reversed(groupings[:-1]):
+        found = _foresight(finer[frames], steps)
+        if found > foresight + _GAIN and _largest_part(finer[frames], steps) > 0.9 * parts:
+            best, foresight = finer, found
+    return best
+
+
+def _foresight(states: Ints, steps: Transitions) -> float:
+    """The mean chance of each step's outcome, by the other steps with its state and action."""
+    pairs = states[steps.before] * steps.action_count + steps.actions
+    _, outcomes, alike = np.unique(
+        pairs * (states.max() + 1) + states[steps.after], return_inverse=True, return_counts=True
+    )
+    return float(np.mean((alike[outcomes] - 1) / np.maximum(np.bincount(pairs)[pairs] - 1, 1)))
+
+
+def _largest_part(states: Ints, steps: Transitions) -> int:
+    """The steps in the largest set of states that steps join."""
+    before = states[steps.before]
+    return int(np.bincount(_linked(before, states[steps.after], states.max() + 1)[before]).max())
 
 
 def _evidence_lost(fine: Ints, coarse: Ints, steps: Transitions) -> float:
@@ -133,8 +163,11 @@ def _other_steps(states: Ints, steps: Transitions) -> tuple[Ints, Ints, Ints]:
 
 def _joined(partners: Ints) -> Ints:
     """Number the groups that come of joining each item to its partner."""
-    count = len(partners)
-    links = scipy.sparse.csr_array((np.ones(count), (np.arange(count), partners)), (count, count))
+    return _linked(np.arange(len(partners)), partners, len(partners))
+
+
+def _linked(ones: Ints, others: Ints, count: int) -> Ints:
+    links = scipy.sparse.csr_array((np.ones(len(ones)), (ones, others)), (count, count))
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
