@@ -7,10 +7,10 @@ import argparse
 import warnings
 
 import waypost
-from benchmarks import fresh_worlds, image_worlds
+from benchmarks import fresh_worlds, hard_worlds, image_worlds
 from benchmarks.common import cpu_timed, output, print_table
 
-WORLDS = fresh_worlds.WORLDS | image_worlds.WORLDS
+WORLDS = fresh_worlds.WORLDS | image_worlds.WORLDS | hard_worlds.WORLDS
 EPISODES = 500
 
 
