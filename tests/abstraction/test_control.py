@@ -143,6 +143,13 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
     assert verdict(paying, np.arange(len(truth)))  # Too many states.
     assert verdict(paying, np.arange(len(truth)) % 5)  # It moves by itself.
     assert verdict(paying, truth, fit=0.1)
+    # Episodes of three steps, whose states hold the time as well as the place.
+    moves = 2 * steps.actions[: 3 * 5000].reshape(-1, 3) - 1
+    places = 3 + np.pad(moves.cumsum(1), ((0, 0), (1, 0)))
+    before = np.arange(places.size).reshape(places.shape)[:, :3].ravel()
+    opening = replace(paying.select(slice(moves.size)), before=before)
+    assert not verdict(opening, places.ravel())
+    assert verdict(opening, (4 * places + np.arange(4)).ravel())
 
 
 def test_auto_turns_to_values_when_the_rewards_are_out_of_control(tmp_path):

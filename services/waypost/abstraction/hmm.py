@@ -179,6 +179,19 @@ class Counts:
         """Each entry's share of its pair."""
         return self.counts / self.tries.ravel()[self.pairs]
 
+    @property
+    def edges(self) -> scipy.sparse.csr_array:
+        """states × states: the steps from one to the other, by any action."""
+        ends = self.pairs // self.action_count, self.next_states
+        return scipy.sparse.csr_array((self.counts, ends), (self.state_count,) * 2)
+
+    @property
+    def regions(self) -> NDArray[np.int32]:
+        """A label for each state, shared by those that can reach each other."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.edges, connection="strong")[1]
+
     @cached_property
     def likeliest(self) -> Ints:
         """states × actions: the next state seen most often, or -1 where untried."""

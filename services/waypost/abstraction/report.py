@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
 from waypost.abstraction.hmm import Counts, Floats, Ints
@@ -28,13 +26,8 @@ def judge(
     before, after, actions = states[held_out.before], states[held_out.after], held_out.actions
     tried = counts.tries[before, actions] > 0
     right = counts.likeliest[before, actions] == after
-    edges = scipy.sparse.csr_array(
-        (counts.counts, (counts.pairs // counts.action_count, counts.next_states)),
-        (counts.state_count,) * 2,
-    )
-    right_without_action = edges.argmax(1)[before] == after
+    right_without_action = counts.edges.argmax(1)[before] == after
     steps = (before * counts.action_count + actions) * counts.state_count + after
-    _, regions = scipy.sparse.csgraph.connected_components(edges, connection="strong")
     left = counts.tries.any(1)
     return {
         "held_out_steps": len(held_out),
@@ -50,7 +43,7 @@ def judge(
         "unknown_share": _share(unknown[held_out.seen]),
         "uncertain_share": _share(confidence[held_out.seen] < 0.9),
         "largest_state_share": float(np.bincount(before).max() / len(before)),
-        "connected_share": float(np.bincount(regions[before]).max() / len(before)),
+        "connected_share": float(np.bincount(counts.regions[before]).max() / len(before)),
     }
 
 

@@ -60,7 +60,15 @@ def unsuited(learned: Learned) -> bool:
     counts, fit = learned.counts, learned.figures["reward_explained_in_training"]
     too_many_to_list = np.count_nonzero(counts.counts == 1) > 0.4 * counts.counts.sum()
     rewards_lie_elsewhere = fit is not None and fit < 0.5
-    return too_many_to_list or rewards_lie_elsewhere or _steered_share(learned) < 0.2
+    runs_by_itself = _steered_share(learned) < 0.2 or _reversible_share(counts) < 0.3
+    return too_many_to_list or rewards_lie_elsewhere or runs_by_itself
+
+
+def _reversible_share(counts: Counts) -> float:
+    """The share of steps that can be undone. With few, random play sees only a game's opening."""
+    regions = counts.regions
+    within = regions[counts.pairs // counts.action_count] == regions[counts.next_states]
+    return float(counts.counts @ within / counts.counts.sum())
 
 
 def _steered_share(learned: Learned) -> float:
