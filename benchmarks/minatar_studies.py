@@ -10,12 +10,12 @@ from matplotlib.figure import Figure
 
 import waypost
 from benchmarks.common import output, print_table
-from benchmarks.minatar import GAMES, result, trained
+from benchmarks.minatar import GAMES, trained
 from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.learning import Taught, find_states
 from waypost.abstraction.values.settings import ValueSettings
 from waypost.methods.abstraction import model_of
-from waypost.model.evaluation import evaluate, policy_player, score
+from waypost.model.evaluation import evaluate, policy_player, score, teacher_player
 from waypost.run import Run
 from waypost.worlds.simulator import Simulator
 
@@ -41,18 +41,19 @@ def scores_by_states(game, episodes):
         model = model_of(learned, "values", whole.origin, whole.env_id, run)
         for kind, found in scores.items():
             found.append(score(simulator, policy_player(model, kind), range(episodes)))
-    return scores
+    return scores, score(simulator, teacher_player(whole), range(episodes))
 
 
 def states_rows(games, episodes):
     figure = Figure(figsize=(1.5 + 2.8 * len(games), 3), layout="constrained")
     for game, axes in zip(games, figure.subplots(1, len(games), squeeze=False)[0], strict=True):
-        for kind, scores in scores_by_states(game, episodes).items():
+        by_kind, teacher = scores_by_states(game, episodes)
+        for kind, scores in by_kind.items():
             means, errors = [s.mean for s in scores], [s.error for s in scores]
             axes.errorbar(STATES, means, errors, marker="o", capsize=3, label=KINDS[kind])
             yield game, KINDS[kind], *map(spelled, scores)
-        axes.axhline(result(game, 0)["teacher"]["mean"], color="grey", ls="--", label="teacher")
-        axes.set(title=game, xscale="log", xlabel="most states", ylim=(0, None))
+        axes.axhline(teacher.mean, color="grey", ls="--", label="teacher")
+        axes.set(title=game, xscale="log", xlabel="most states", ylim=(0, 1.3 * teacher.mean))
         axes.set_xticks(STATES, map(str, STATES))
         axes.minorticks_off()
     figure.axes[0].set_ylabel("return")
