@@ -5,10 +5,9 @@ A sweep is *in place* (Gauss-Seidel) when it reads and writes one array.
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from waypost.compiled import compiled
+from waypost.compiled import compiled, vectorised
 from waypost.mdp.rows import Floats, Indices, Ints, Mask, Rows
 
 _MEMORY = 3  # The steps that Anderson acceleration combines.
@@ -187,7 +186,7 @@ def _sweep(chain: Chain, owed: Floats, x: Floats, result: Floats) -> None:
         result[state] = x[state] + scale[state] * change
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})  # Lets the sums use vector registers.
+@vectorised
 def _compare(
     x: Floats, result: Floats, drift: float, change: Floats, old: Floats, older: Floats
 ) -> tuple[float, float, float]:
