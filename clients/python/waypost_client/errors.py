@@ -34,7 +34,7 @@ class ClientError(Exception):
             return cls(info.reason, status.message, code)
         if code is grpc.StatusCode.DEADLINE_EXCEEDED:
             return cls(code.name, f"{where} did not answer in time", code)
-        if code is grpc.StatusCode.CANCELLED:  # How gRPC ends the calls of a server that stops.
+        if code is grpc.StatusCode.CANCELLED:  # gRPC's word for a stopping or swamped server.
             code = grpc.StatusCode.UNAVAILABLE
         if code is grpc.StatusCode.UNAVAILABLE:
             cause = error.details().rpartition("last error: ")[2]

@@ -1,5 +1,7 @@
 """The one mapping from errors to gRPC status codes and reasons."""
 
+from functools import lru_cache
+
 import grpc
 import structlog
 from google.rpc import error_details_pb2, status_pb2
@@ -34,7 +36,11 @@ def describe(error: BaseException) -> tuple[str, str]:
 
 def to_status(error: Exception) -> grpc.Status:
     codes = (code for kind, code in _CODES.items() if isinstance(error, kind))
-    reason, message = describe(error)
-    status = status_pb2.Status(code=next(codes, grpc.StatusCode.INTERNAL).value[0], message=message)
+    return _status(next(codes, grpc.StatusCode.INTERNAL), *describe(error))
+
+
+@lru_cache(maxsize=64)  # An overloaded service gives the same refusal thousands of times a second.
+def _status(code: grpc.StatusCode, reason: str, message: str) -> grpc.Status:
+    status = status_pb2.Status(code=code.value[0], message=message)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=reason, domain="waypost"))
     return rpc_status.to_status(status)
