@@ -30,7 +30,8 @@ def test_a_model_file_gives_the_answers_that_it_gave_when_it_was_saved(name):
 def test_a_redis_data_set_serves_its_models_and_runs_its_queued_job(tmp_path):
     shutil.copytree(FORMAT1 / "redis", tmp_path / "redis")
     with private_stack(tmp_path) as (_, client):
-        for model, name in {"office@stable": "text_routes", "office@latest": "ros_routes"}.items():
+        # Not `latest`, which moves as soon as the queued job ends.
+        for model, name in {"office@stable": "text_routes", "office@2": "ros_routes"}.items():
             assert client.export_model(model) == (FORMAT1 / f"{name}.waypost").read_bytes()
             then = ANSWERS[name]
             assert client.plan(model, *then["inputs"][:2]).cost == pytest.approx(then["cost"])
