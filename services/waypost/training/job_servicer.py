@@ -7,9 +7,11 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, suppress
 from pathlib import PurePosixPath
+from time import monotonic
 from typing import Any
 
 import structlog
+from cachetools import LRUCache
 
 from waypost.errors import InvalidInput, Unavailable
 from waypost.server import wire
@@ -37,6 +39,7 @@ class JobServicer:
         self._host = host
         self._jobs = host.store.jobs
         self._dispatcher = dispatcher
+        self._first_seen: LRUCache[tuple[str, float], float] = LRUCache(10_000)
 
     async def submit_job(self, parts: AsyncIterator[pb.SubmitJobRequest]) -> pb.SubmitJobResponse:
         first = await anext(parts, pb.SubmitJobRequest())
@@ -107,10 +110,13 @@ class JobServicer:
         return _message(job)
 
     async def _settle(self, jobs: list[Job]) -> None:
-        """Hold back news of a success until every replica would serve its version."""
-        if ends := [job.changed for job in jobs if job.state is State.SUCCEEDED]:
-            age = await self._host.io(self._host.store.database.now) - max(ends)
-            await asyncio.sleep(min(FRESH_SECONDS - age, FRESH_SECONDS))
+        """Hold back news of a success until every replica would serve its version.
+
+        The wait runs from first seeing it here. A job's own time is taken before its commit.
+        """
+        now, done = monotonic(), [job for job in jobs if job.state is State.SUCCEEDED]
+        if seen := [self._first_seen.setdefault((job.id, job.created), now) for job in done]:
+            await asyncio.sleep(max(seen) + FRESH_SECONDS - now)
 
 
 def _digest(value: Any) -> str:
