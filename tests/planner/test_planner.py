@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def hall(folder, client):
     settings = {"keepout": folder / "mask.yaml", "destinations": 8}
-    job = client.train(folder / "hall.yaml", name="hall", **settings)
+    job = client.train(folder / "hall.yaml", name="planned", **settings)
     model = waypost.train(folder / "hall.yaml", **settings)
     model.save(folder / "hall.waypost")
     job.wait()
@@ -52,8 +52,8 @@ def same(served, local):
 
 def test_a_served_plan_is_the_local_one(client, hall):
     options = {"via": [IN_WALL, (3, 0)], "tolerance": 0.4, "obstacles": [(-3, 0, 0.5), (5, 5)]}
-    assert same(client.plan("hall", START, GOAL), hall.plan(START, GOAL))
-    assert same(client.plan("hall", START, GOAL, **options), hall.plan(START, GOAL, **options))
+    assert same(client.plan("planned", START, GOAL), hall.plan(START, GOAL))
+    assert same(client.plan("planned", START, GOAL, **options), hall.plan(START, GOAL, **options))
 
 
 def test_cells_come_back_as_whole_numbers(client, folder):
@@ -75,12 +75,12 @@ def test_cells_come_back_as_whole_numbers(client, folder):
 )
 def test_errors_keep_their_reasons(client, hall, start, goal, reason, code):
     with pytest.raises(ClientError) as caught:
-        client.plan("hall", start, goal)
+        client.plan("planned", start, goal)
     assert (caught.value.reason, caught.value.code.name) == (reason, code)
 
 
 def test_a_start_left_out_is_not_taken_for_the_origin(stack, hall):
-    request = planner_pb2.PlanRequest(model="hall", trip={"goal": {"x": 1, "y": 1}})
+    request = planner_pb2.PlanRequest(model="planned", trip={"goal": {"x": 1, "y": 1}})
     options = [("grpc.enable_http_proxy", 0)]
     with (
         grpc.insecure_channel(stack.addresses()["planner"], options) as channel,
@@ -90,15 +90,15 @@ def test_a_start_left_out_is_not_taken_for_the_origin(stack, hall):
 
 
 def test_one_failed_trip_does_not_spoil_a_batch(client, hall):
-    results = client.plans("hall", [(START, GOAL), (START, SHUT_IN), (GOAL, START)] * 30)
+    results = client.plans("planned", [(START, GOAL), (START, SHUT_IN), (GOAL, START)] * 30)
     assert len(results) == 90
     assert {result.reason for result in results[1::3]} == {"NO_PATH"}
     assert same(results[-1], hall.plan(GOAL, START))
-    assert client.plans("hall", []) == []
+    assert client.plans("planned", []) == []
 
 
 def test_the_replanning_stream_guides_and_outlives_an_error(client, hall):
-    with client.replanner("hall", GOAL) as replanner:
+    with client.replanner("planned", GOAL) as replanner:
         for position in hall.plan(START, GOAL).path[::40]:
             assert same(replanner.guide(position), hall.guide(position, GOAL))
         with pytest.raises(ClientError, match="occupied"):
@@ -111,33 +111,36 @@ def test_the_replanning_stream_guides_and_outlives_an_error(client, hall):
 
 
 def test_values_and_the_cost_matrix_agree_with_plans(client, hall):
-    values, cost = client.values("hall", GOAL), hall.plan(START, GOAL).cost
+    values, cost = client.values("planned", GOAL), hall.plan(START, GOAL).cost
     assert len(values) > 65_536
     assert np.array_equal(values, hall.values(GOAL))
-    assert values[client.abstract_states("hall", [START, SHUT_IN])].tolist() == [-cost, -math.inf]
+    assert values[client.abstract_states("planned", [START, SHUT_IN])].tolist() == [
+        -cost,
+        -math.inf,
+    ]
     inf = math.inf
-    matrix = client.cost_matrix("hall", [START, GOAL, SHUT_IN])
+    matrix = client.cost_matrix("planned", [START, GOAL, SHUT_IN])
     assert matrix.tolist() == [[0, cost, inf], [cost, 0, inf], [inf, inf, 0]]
     with pytest.raises(ClientError) as caught:
-        client.cost_matrix("hall", [START, IN_WALL])
+        client.cost_matrix("planned", [START, IN_WALL])
     assert caught.value.reason == "STATION_BLOCKED"
 
 
 def test_the_plan_command_takes_a_file_or_a_name(cli, stack, hall, folder, tmp_path):
     trip = ["-6,-1", "7,9", "--via", "-1,-2", "--obstacle", "5,5,0.5", "--json"]
-    served = json.loads(cli("plan", "hall", *trip, "--png", "route.png").stdout)
+    served = json.loads(cli("plan", "planned", *trip, "--png", "route.png").stdout)
     assert served == {
         "version": 1,
         **json.loads(cli("plan", folder / "hall.waypost", *trip).stdout),
     }
     assert served["cost"] == hall.plan(START, GOAL, via=[(-1, -2)], obstacles=[(5, 5, 0.5)]).cost
     assert Image.open(tmp_path / "route.png").format == "PNG"
-    assert "[NO_PATH]" in cli("plan", "hall", "-6,-1", "7.5,-2.5", status=1).stderr
+    assert "[NO_PATH]" in cli("plan", "planned", "-6,-1", "7.5,-2.5", status=1).stderr
 
 
 def test_the_route_graph_is_the_same_by_every_way(cli, stack, client, hall, tmp_path):
-    assert client.route_graph("hall") == hall.route_graph()
-    assert "nodes" in cli("graph", "hall", "--out", "g.geojson", "--png", "g.png").stdout
+    assert client.route_graph("planned") == hall.route_graph()
+    assert "nodes" in cli("graph", "planned", "--out", "g.geojson", "--png", "g.png").stdout
     assert json.loads((tmp_path / "g.geojson").read_text()) == hall.route_graph()
     assert Image.open(tmp_path / "g.png").format == "PNG"
 
