@@ -25,6 +25,12 @@ def test_a_model_file_gives_the_answers_that_it_gave_when_it_was_saved(name):
     if "actions" in then:
         policy = model.policy(goal=then["inputs"][-1:])
         assert [policy.act(observation) for observation in then["inputs"][:-1]] == then["actions"]
+    for kind, actions in then.get("policies", {}).items():
+        policy = model.policy(kind=kind)
+        assert [policy.step(observation).action for observation in then["inputs"]] == actions
+    if "returns" in then:
+        scores = waypost.evaluate(model, episodes=5)
+        assert {name: scores[name].mean for name in then["returns"]} == then["returns"]
 
 
 def test_a_redis_data_set_serves_its_models_and_runs_its_queued_job(tmp_path):
