@@ -31,8 +31,8 @@ stubs: $(INSTALLED) ## Regenerate the gRPC stubs from protos/
 bench: $(INSTALLED) .venv-mlserver/installed redis ## Waypost beside its peers, one thread each
 	$(IN_VENV) pip install --quiet --editable '.[peers]'
 	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.solvers
-	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.serving
-	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.options_speed
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.serving.throughput
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.decisions.options_speed
 
 # MLServer's pins conflict with ours. Its own packages come first, and it finds the rest in .venv.
 .venv-mlserver/installed: | $(INSTALLED)

@@ -19,10 +19,10 @@ from scipy.sparse.csgraph import dijkstra
 
 import waypost
 from benchmarks.common import cpu_timed, output, print_table
-from benchmarks.generated import floor_and_graph, maze, random_mdp, rooms, rubble, slippery
+from testkit.generated import floor_and_graph, maze, random_mdp, rooms, rubble, slippery
+from waypost.maps.floor import Floor
+from waypost.methods.opening import open_world
 from waypost.model.map_model import graph_of
-from waypost.worlds.floor import Floor
-from waypost.worlds.opening import open_world
 
 MDPS = [
     ("Slippery rooms", 5, 0.99, lambda: slippery(rooms(7))),

@@ -16,7 +16,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def _shared(tmp_path_factory):
-    from benchmarks.stacks import private_stack
+    from testkit.stacks import private_stack
 
     with private_stack(tmp_path_factory.mktemp("stack")) as stack_and_client:
         yield stack_and_client

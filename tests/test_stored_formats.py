@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import waypost
-from benchmarks.stacks import private_stack
+from testkit.stacks import private_stack
 
 FORMAT1 = Path(__file__).parent / "fixtures" / "format1"
 ANSWERS = json.loads((FORMAT1 / "answers.json").read_text())

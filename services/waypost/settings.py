@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 import pydantic
 
 from waypost.errors import InvalidInput
-from waypost.worlds.files import WorldFile
+from waypost.files import WorldFile
 
 
 def _to_file(value: object, info: pydantic.ValidationInfo) -> WorldFile:

@@ -5,20 +5,21 @@ import pytest
 import torch
 
 import waypost
+from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.control.learning import unsuited
 from waypost.abstraction.control.states import find_states
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.goals import goal_values
-from waypost.abstraction.hmm import Counts, Emissions
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.network import Network
 from waypost.abstraction.report import judge, problems_of
+from waypost.experience.observations import ObservationSpec, Part
+from waypost.experience.transitions import Transitions
 from waypost.methods import prepare
+from waypost.methods.opening import open_world
 from waypost.run import Run
 from waypost.snapshot import Snapshot
-from waypost.worlds.observations import Layout, Part
-from waypost.worlds.opening import open_world
-from waypost.worlds.transitions import Transitions
 
 RING = 12
 
@@ -28,7 +29,7 @@ def ring_walk(rng, length=20_000, failure=0.1):
     actions = rng.integers(2, size=length)
     moves = (2 * actions - 1) * (rng.random(length) >= failure)
     states = np.append(0, moves.cumsum()) % RING
-    layout = Layout((Part("", (), "float32", RING),))
+    layout = ObservationSpec((Part("", (), "float32", RING),))
     quiet = np.zeros((length, 1), np.float32), np.zeros(length, bool)
     frames = {"": states.astype(np.float32)}
     return Transitions(layout, 2, frames, np.arange(length), actions, *quiet), states
@@ -41,7 +42,7 @@ def ring_walk(rng, length=20_000, failure=0.1):
 )
 def test_the_frozen_encoder_is_the_network(shape, dtype, norm):
     rng = np.random.default_rng(0)
-    layout = Layout((Part.of("a", shape, np.dtype(dtype)), Part("b", (), "float32", 5)))
+    layout = ObservationSpec((Part.of("a", shape, np.dtype(dtype)), Part("b", (), "float32", 5)))
     batch = layout.batch({"a": rng.integers(2, size=(130, *shape)), "b": rng.integers(5, size=130)})
     torch.manual_seed(0)
     network = Network(layout, 8, 32, norm)
@@ -134,7 +135,7 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
         count = states.max() + 1
         angles = 2 * np.pi * np.arange(count) / count
         centres = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-        emissions = Emissions(centres, np.arange(count), 1, 1)
+        emissions = Codebook(centres, np.arange(count), 1, 1)
         figures = {"reward_explained_in_training": fit}
         counts = Counts.of(states, steps, count)
         return unsuited(Learned(None, emissions, counts, steps, 0.9, None, figures))

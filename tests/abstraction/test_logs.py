@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from waypost.errors import WaypostError
-from waypost.worlds.files import WorldFile
-from waypost.worlds.logs import fields, read_log
+from waypost.experience.logs import fields, read_log
+from waypost.files import WorldFile
 
 
 def good_fields():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from waypost.experience.collecting import collect
+from waypost.experience.simulator import Simulator
 from waypost.run import Run
-from waypost.worlds.collecting import collect
-from waypost.worlds.simulator import Simulator
 from waypost_client import ClientError
 
 

@@ -5,12 +5,12 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 
 from waypost.errors import WaypostError
+from waypost.experience.collecting import collect
+from waypost.experience.observations import ObservationSpec
+from waypost.experience.simulator import Simulator
 from waypost.run import Run
-from waypost.worlds.collecting import collect
 from waypost.worlds.envs.shapes import LEVEL
 from waypost.worlds.envs.shapes_tasks import GOALS
-from waypost.worlds.observations import Layout
-from waypost.worlds.simulator import Simulator
 
 OURS = [name for name in gymnasium.registry if name.startswith("Waypost/")]
 
@@ -103,7 +103,7 @@ def test_held_out_episodes_share_no_frame_with_training(corridor):
 
 @pytest.mark.parametrize("shape", [(128, 192), (128, 192, 3), (3, 128, 192)])
 def test_large_images_are_shrunk_by_averaging(shape):
-    layout = Layout.of_space(spaces.Box(0, 255, shape, np.uint8))
+    layout = ObservationSpec.of_space(spaces.Box(0, 255, shape, np.uint8))
     image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     last = image.transpose(1, 2, 0) if shape[0] == 3 else image
     means = last.reshape(64, 2, 64, 3, -1).mean((1, 3))
@@ -113,7 +113,7 @@ def test_large_images_are_shrunk_by_averaging(shape):
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
 @pytest.mark.parametrize("shape", [(40, 72, 3), (210, 160, 1), (65, 9, 2)])
 def test_uneven_blocks_share_out_every_pixel(shape, dtype):
-    layout = Layout.of_space(spaces.Box(0, 1, shape, dtype))
+    layout = ObservationSpec.of_space(spaces.Box(0, 1, shape, dtype))
     rng = np.random.default_rng(0)
     means = images = (rng.random((2, *shape)) < 0.2) * (1 if dtype is bool else 200)
     for axis, side in enumerate(shape[:2], 1):
@@ -137,7 +137,7 @@ def test_uneven_blocks_share_out_every_pixel(shape, dtype):
 def test_a_bad_observation_names_its_part(change, message):
     arm = spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.Discrete(3)])
     space = spaces.Dict(image=spaces.Box(0, 255, (4, 4), np.uint8), arm=arm, note=spaces.Text(5))
-    layout, good = Layout.of_space(space), space.sample()
+    layout, good = ObservationSpec.of_space(space), space.sample()
     assert layout.batch([good, good])["arm/0"].shape == (2, 2)
     with pytest.raises(WaypostError, match=message):
         layout.one(good | change)

@@ -7,8 +7,8 @@ from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
 import waypost
-from benchmarks.generated import maze, rooms, rubble
-from benchmarks.route_graphs import detours, network
+from benchmarks.navigation.route_graphs import detours, network
+from testkit.generated import maze, rooms, rubble
 
 
 def text_model(folder, free):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.generated import floor_and_graph, maze, rooms, rubble
+from testkit.generated import floor_and_graph, maze, rooms, rubble
 from waypost import WaypostError
 from waypost.decisions.points import decision_points
 from waypost.decisions.routes import routes

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import waypost
-from benchmarks.plan_check import RosJudge
-from waypost.worlds.floor import Floor, Safety
-from waypost.worlds.grid import KEEPOUT, STEPS, GridMap
-from waypost.worlds.keepout import with_keepout
-from waypost.worlds.opening import open_world
+from testkit.plan_check import RosJudge
+from waypost.maps.floor import Floor, Safety
+from waypost.maps.grid import KEEPOUT, STEPS, GridMap
+from waypost.maps.keepout import with_keepout
+from waypost.methods.opening import open_world
 
 OPEN = np.full((40, 40), 254, np.uint8)
 

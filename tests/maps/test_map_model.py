@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 import waypost
+from waypost.methods.opening import open_world
 from waypost.model import from_bytes
 from waypost.pictures.floors import WALL, draw_map, rgb
 from waypost.pictures.scores import ROUTE, draw_scores
 from waypost.pictures.sketch import sketch
 from waypost.snapshot import Snapshot
-from waypost.worlds.opening import open_world
 
 CROSS = "##.##\n##.##\nS....\n##.##\n##.##"
 

@@ -6,10 +6,10 @@ import pytest
 from scipy.sparse.csgraph import dijkstra
 
 import waypost
-from benchmarks.plan_check import RosJudge, grid_graph, walked_length
+from testkit.plan_check import RosJudge, grid_graph, walked_length
+from waypost.maps.grid import STEPS
 from waypost.model.base import SOLVED_GOALS, Findings
 from waypost.model.map_model import MapModel
-from waypost.worlds.grid import STEPS
 
 CROSS = "###.###\n###.###\n.......\n###.###\n###.#.#\n"
 WEST, EAST = (1.025, 1.025), (6.525, 1.025)

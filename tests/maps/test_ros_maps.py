@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from waypost import WaypostError
-from waypost.worlds.files import WorldFile
-from waypost.worlds.grid import UNKNOWN, Frame, GridMap
-from waypost.worlds.maps import read_map
-from waypost.worlds.opening import open_world
+from waypost.files import WorldFile
+from waypost.maps.grid import UNKNOWN, Frame, GridMap
+from waypost.maps.reading import read_map
+from waypost.methods.opening import open_world
 
 GREYS = [[0, 89, 90, 100, 204, 205, 206, 254]]
 U = UNKNOWN

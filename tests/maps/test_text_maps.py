@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from waypost import WaypostError
-from waypost.worlds.opening import open_world
-from waypost.worlds.text_maps import parse_movingai_map, parse_text_map
+from waypost.maps.text_maps import parse_movingai_map, parse_text_map
+from waypost.methods.opening import open_world
 
 TEXT = "#####\n#S .#\n#.#\n###\n"
 MOVINGAI = "type octile\nheight 2\nwidth 4\nmap\n.GS@\nOTW.\n"

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
-from benchmarks.generated import floor_and_graph
+from testkit.generated import floor_and_graph
 from waypost import WaypostError
 from waypost.mdp import Graph
 

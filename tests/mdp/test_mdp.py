@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from benchmarks.generated import floor_and_graph, random_mdp, rooms, rubble, slippery
+from testkit.generated import floor_and_graph, random_mdp, rooms, rubble, slippery
 from waypost import Mdp, WaypostError
 
 FOREST = np.array([[0.1, 0.9, 0], [1, 0, 0], [0.1, 0, 0.9], [1, 0, 0], [0.1, 0, 0.9], [1, 0, 0]])

@@ -1,8 +1,8 @@
 import pytest
 
+from waypost.maps.text_maps import parse_text_map
 from waypost.methods import prepare
 from waypost.run import Run
-from waypost.worlds.text_maps import parse_text_map
 
 
 @pytest.fixture(scope="session")

@@ -9,13 +9,13 @@ import pytest
 from PIL import Image
 
 import waypost
-from benchmarks.option_worlds import junction_auroc, line_contrast, maze
+from testkit.option_worlds import junction_auroc, line_contrast, maze
+from waypost.experience.simulator import Simulator
+from waypost.maps.grid import GridMap
 from waypost.model import from_bytes
 from waypost.pictures.options import draw_options
 from waypost.run import Run
 from waypost.snapshot import Snapshot
-from waypost.worlds.grid import GridMap
-from waypost.worlds.simulator import Simulator
 
 ROOM = "..... ..... ..S.. ..... ....."
 CORRIDOR_ROOM = "##S## ##.## ..... ..... ..... ..... ....."

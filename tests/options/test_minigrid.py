@@ -7,13 +7,13 @@ import pytest
 from minigrid.wrappers import ImgObsWrapper, StochasticActionWrapper
 
 import waypost
-from benchmarks.minigrid_plans import replay
+from benchmarks.navigation.minigrid_plans import replay
 from waypost.errors import Damaged
+from waypost.experience import listing
+from waypost.experience.state_table import DROP
+from waypost.maps.grid import KEEPOUT
 from waypost.model import from_bytes
 from waypost.snapshot import Snapshot
-from waypost.worlds import listing
-from waypost.worlds.grid import KEEPOUT
-from waypost.worlds.table import DROP
 
 DOOR_KEY = "MiniGrid-DoorKey-6x6-v0"
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import waypost
-from benchmarks.option_worlds import learn, maze
+from testkit.option_worlds import learn, maze
 from waypost.decisions.subgoals import UNKNOWN, Controllers
 from waypost.mdp import Graph
 

@@ -3,8 +3,8 @@ from contextlib import contextmanager
 import pytest
 
 import waypost
-from benchmarks.generated import maze, rooms
-from benchmarks.stacks import write_map
+from testkit.generated import maze, rooms
+from testkit.stacks import write_map
 from waypost.errors import WaypostError
 from waypost_client import ClientError
 

@@ -12,8 +12,8 @@ import numpy as np
 import psutil
 
 import waypost
-from benchmarks.generated import rooms
-from benchmarks.stacks import kill, private_stack, wait_for, write_map
+from testkit.generated import rooms
+from testkit.stacks import kill, private_stack, wait_for, write_map
 from waypost.stack.running import private_env
 from waypost_client import Client
 

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import waypost
-from benchmarks.generated import rooms
-from benchmarks.stacks import metric, write_map
+from testkit.generated import rooms
+from testkit.stacks import metric, write_map
 from waypost_client import tensors
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1 import models_pb2, planner_pb2, policy_pb2, training_pb2

@@ -4,10 +4,10 @@ import grpc
 import numpy as np
 import pytest
 
-from benchmarks.generated import maze
-from benchmarks.stacks import wait_for, write_map
+from testkit.generated import maze
+from testkit.stacks import wait_for, write_map
 from waypost import methods
-from waypost.worlds.files import WorldFile
+from waypost.files import WorldFile
 from waypost_client import Client
 from waypost_client.jobs import FILE_SETTINGS
 from waypost_v1 import training_pb2 as pb

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from benchmarks.stacks import family, metric, private_stack, wait_for
+from testkit.stacks import family, metric, private_stack, wait_for
 from waypost.model import from_bytes
 from waypost.snapshot import Snapshot
 from waypost_client import Client

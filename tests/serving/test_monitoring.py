@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from benchmarks.stacks import http_get, wait_for
+from testkit.stacks import http_get, wait_for
 from waypost.server.settings import SERVICES
 from waypost.stack.running import free_ports
 

@@ -13,8 +13,8 @@ import pytest
 from click.testing import CliRunner
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from benchmarks.faults import patiently
-from benchmarks.stacks import http_get, private_stack, variables
+from benchmarks.serving.faults import patiently
+from testkit.stacks import http_get, private_stack, variables
 from waypost.cli import waypost as command
 from waypost.errors import LimitExceeded
 from waypost.server.limits import Pool

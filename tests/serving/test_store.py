@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from benchmarks.faults import patiently
+from benchmarks.serving.faults import patiently
 from waypost.errors import NotFound, Refused
 from waypost.stack.redis_server import private_redis
 from waypost.stack.supervisor import Supervisor

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.stacks import extra, family, private_stack, wait_for
+from testkit.stacks import extra, family, private_stack, wait_for
 
 
 @pytest.fixture(scope="module")

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import waypost
+from waypost.experience.collecting import collect
+from waypost.experience.simulator import Simulator
 from waypost.run import Run
-from waypost.worlds.collecting import collect
-from waypost.worlds.simulator import Simulator
 
 COLUMN = "Waypost/ColumnWorld-v0"
 

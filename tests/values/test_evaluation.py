@@ -8,12 +8,12 @@ from PIL import Image
 
 import waypost
 from waypost.errors import InvalidInput, NotFound, Refused
+from waypost.experience.herd import Herd
+from waypost.experience.simulator import Simulator
 from waypost.model import from_bytes
 from waypost.model.evaluation import evaluate
 from waypost.pictures.episode import draw_episode
 from waypost.snapshot import Snapshot
-from waypost.worlds.herd import Herd
-from waypost.worlds.simulator import Simulator
 
 COLUMN, BREAKOUT = "Waypost/ColumnWorld-v0", "MinAtar/Breakout-v0"
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import waypost
-from waypost.abstraction.hmm import Counts
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.lower_bound import cautious_values
 from waypost.abstraction.readout import describe, scales_of
 from waypost.abstraction.values.bottleneck import fit_bottleneck

@@ -8,9 +8,9 @@ from waypost.abstraction.values.online import Rollout, lambda_returns
 from waypost.abstraction.values.settings import ValueSettings
 from waypost.errors import InvalidInput
 from waypost.methods import prepare
+from waypost.methods.opening import open_world
 from waypost.run import Run
 from waypost.snapshot import Snapshot
-from waypost.worlds.opening import open_world
 
 
 class Corridor(gymnasium.Env):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import grpc
 
-from waypost_client.dialogue import Dialogue
+from waypost_client.bidi_stream import BidiStream
 from waypost_client.endpoints import MAX_MESSAGE_BYTES, default_address, is_loopback
 from waypost_client.errors import ClientError
 
@@ -99,9 +99,9 @@ class Endpoint:
         finally:
             replies.cancel()
 
-    def dialogue(self, method: Any) -> Dialogue:
+    def dialogue(self, method: Any) -> BidiStream:
         """A two-way stream with one reply to each request."""
-        return Dialogue(
+        return BidiStream(
             lambda requests: method(requests, metadata=self._metadata),
             lambda attempt: self._retried(attempt, self._timeout, self._retry_seconds),
         )

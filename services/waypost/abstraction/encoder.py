@@ -15,15 +15,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from waypost.abstraction.readout import read_out
+from waypost.arrays import Float32s
 from waypost.compiled import vectorised
+from waypost.experience.observations import Observations, ObservationSpec, Part
 from waypost.snapshot import Arrays, Snapshot, unnest
-from waypost.worlds.observations import Layout, Observations, Part
 
 GRID_CELLS = 256
 """An image of at most this many pixels is a grid: each pixel is a thing in its own right."""
 _CHUNK = 128
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _patches(images: NDArray[Any], side: int) -> NDArray[Any]:
 
 
 @vectorised
-def _rectify(rows: Floats, norm: bool) -> None:
+def _rectify(rows: Float32s, norm: bool) -> None:
     """In place: with `norm`, give each row mean 0 and variance 1; then clip it at 0."""
     zero, size = np.float32(0), np.float32(rows.shape[1])
     for row in range(len(rows)):
@@ -103,14 +102,14 @@ class Encoder:
     With weights under `readout/`, the head gives a teacher's Q-values, and z is read out of them.
     """
 
-    def __init__(self, layout: Layout, weights: Arrays, norm: bool) -> None:
+    def __init__(self, layout: ObservationSpec, weights: Arrays, norm: bool) -> None:
         self.layout, self.weights, self.norm = layout, weights, norm
         self._stems = [Stem(part) for part in layout.parts]
         self._readout = unnest("readout", weights)
 
     def encode(
         self, observations: Observations, progress: Callable[[int], None] | None = None
-    ) -> Floats:
+    ) -> Float32s:
         """One row of z for each observation."""
         count = len(next(iter(observations.values())))
         if 0 < count <= _CHUNK:
@@ -132,7 +131,7 @@ class Encoder:
         layers = {k: array for k, array in self.weights.items() if not k.startswith("readout/")}
         return Encoder(self.layout, layers, self.norm) if self._readout else None
 
-    def _encode(self, observations: Observations) -> Floats:
+    def _encode(self, observations: Observations) -> Float32s:
         features = [
             self._stem(f"stem{index}", stem.rows(observations[stem.part.name]))
             for index, stem in enumerate(self._stems)
@@ -141,7 +140,7 @@ class Encoder:
         outputs = self._linear("head", hidden)
         return read_out(outputs, self._readout) if self._readout else outputs
 
-    def _stem(self, name: str, rows: NDArray[Any]) -> Floats:
+    def _stem(self, name: str, rows: NDArray[Any]) -> Float32s:
         x = rows.astype(np.float32)
         x -= self.weights[f"{name}/mean"]
         for layer in (f"{name}.0", f"{name}.1"):
@@ -149,13 +148,13 @@ class Encoder:
                 x = self._activate(self._linear(layer, x).reshape(len(rows), -1))
         return x
 
-    def _linear(self, name: str, x: Floats) -> Floats:
+    def _linear(self, name: str, x: Float32s) -> Float32s:
         weight = self.weights[f"{name}/weight"]
         y = x.reshape(-1, len(weight)) @ weight
         y += self.weights[f"{name}/bias"]
         return y
 
-    def _activate(self, x: Floats) -> Floats:
+    def _activate(self, x: Float32s) -> Float32s:
         _rectify(x, self.norm)
         return x
 
@@ -164,7 +163,7 @@ class Encoder:
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
-        layout = Layout.from_json(snapshot.meta["layout"])
+        layout = ObservationSpec.from_json(snapshot.meta["layout"])
         encoder = cls(layout, snapshot.arrays, bool(snapshot.meta["norm"]))
         for name, array in snapshot.arrays.items():
             if array.dtype != np.float32 or not array.size or not np.isfinite(array).all():

@@ -6,22 +6,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Ints
+from waypost.arrays import Int64s
+from waypost.experience.transitions import Transitions
 from waypost.snapshot import Arrays
-from waypost.worlds.transitions import Transitions
 
 STATES, SAMPLES = 24, 5
 
 
 @dataclass(frozen=True)
 class Gallery:
-    states: Ints
+    states: Int64s
     """The state of each picture, commonest first."""
     pictures: NDArray[np.uint8]
     """pictures × height × width × 3."""
 
     @classmethod
-    def of(cls, steps: Transitions, states: Ints) -> Self:
+    def of(cls, steps: Transitions, states: Int64s) -> Self:
         """Show the largest part of the observations. `states` has an entry for each frame."""
         visits = np.bincount(states[steps.seen])
         frames = []

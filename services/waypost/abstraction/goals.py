@@ -5,7 +5,8 @@ import scipy.sparse
 import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Counts, Ints
+from waypost.abstraction.counts import Counts
+from waypost.arrays import Int64s
 from waypost.mdp import Mdp
 
 _FLUKE = 0.9
@@ -14,7 +15,7 @@ _FAILURE = 100
 """Losing the goal for good costs this many of the longest routes."""
 
 
-def goal_values(counts: Counts, goals: Ints) -> NDArray[np.float64]:
+def goal_values(counts: Counts, goals: Int64s) -> NDArray[np.float64]:
     """Q-values, states × actions: minus the expected steps to any of `goals`, undiscounted.
 
     An action tried n times costs 1 + 1/n, as if it had once done nothing. An untried one's value is
@@ -45,7 +46,7 @@ def goal_values(counts: Counts, goals: Ints) -> NDArray[np.float64]:
     return np.where(usable, ahead.reshape(states, actions) - costs, -np.inf)
 
 
-def _hops(counts: Counts, possible: NDArray[np.bool_], goals: Ints) -> NDArray[np.float64]:
+def _hops(counts: Counts, possible: NDArray[np.bool_], goals: Int64s) -> NDArray[np.float64]:
     """The fewest steps from each state to a goal, with luck."""
     edges = counts.next_states[possible], counts.pairs[possible] // counts.action_count
     backward = scipy.sparse.csr_matrix((np.ones(possible.sum()), edges), (counts.state_count,) * 2)

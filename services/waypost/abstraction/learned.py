@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction.codebook import Codebook
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
-from waypost.abstraction.hmm import Counts, Emissions
-from waypost.worlds.transitions import Transitions
+from waypost.experience.transitions import Transitions
 
 
 @dataclass(frozen=True)
 class Learned:
     encoder: Encoder
-    emissions: Emissions
+    emissions: Codebook
     counts: Counts
     held_out: Transitions
     """Steps that nothing above was fitted on. The report and the gallery come from them."""

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Counts
+from waypost.abstraction.counts import Counts
 from waypost.mdp import Mdp
 
 _STANDARD_ERRORS = 8  # More than chance calls for: a state that mixes situations also misleads.

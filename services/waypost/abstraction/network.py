@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from waypost.abstraction.encoder import Encoder, Stem
+from waypost.experience.observations import Observations, ObservationSpec
 from waypost.snapshot import Arrays, nest
-from waypost.worlds.observations import Layout, Observations
 
 _GRID_FILTERS = 16
 _PATCH_FILTERS, _BLOCK_FILTERS = 16, 32
@@ -20,7 +20,9 @@ _WIDTH_BESIDE_IMAGE = 32
 class Network(nn.Module):
     """With `norm`, every hidden layer is normalised, as Q-learning without replay needs."""
 
-    def __init__(self, layout: Layout, outputs: int, hidden: int = 256, norm: bool = False) -> None:
+    def __init__(
+        self, layout: ObservationSpec, outputs: int, hidden: int = 256, norm: bool = False
+    ) -> None:
         super().__init__()
         self.layout, self.norm = layout, norm
         stems = [Stem(part) for part in layout.parts]

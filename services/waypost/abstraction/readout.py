@@ -4,14 +4,12 @@
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from waypost.arrays import Float32s
 from waypost.snapshot import Arrays
 
-Floats = NDArray[np.float32]
 
-
-def scales_of(q_values: Floats) -> Arrays:
+def scales_of(q_values: Float32s) -> Arrays:
     """For each task, the middle and spread of the values, and the typical gap between actions."""
     values = q_values.max(2)
     gaps = values - q_values.mean(2)
@@ -23,7 +21,7 @@ def scales_of(q_values: Floats) -> Arrays:
     }
 
 
-def describe(q_values: Floats, scales: Arrays) -> Floats:
+def describe(q_values: Float32s, scales: Arrays) -> Float32s:
     """Q-values (batch × tasks × actions) in a form where near points call for the same action.
 
     Raw Q-values differ mostly in their common part. Here each action has exp(advantage), and the
@@ -37,7 +35,7 @@ def describe(q_values: Floats, scales: Arrays) -> Floats:
     return np.concatenate([standard, shares], axis=2).reshape(len(q_values), -1)
 
 
-def read_out(q_values: Floats, weights: Arrays) -> Floats:
+def read_out(q_values: Float32s, weights: Arrays) -> Float32s:
     """The mean of z. `weights` holds the scales, and the layers `hidden` and `shift`."""
     described = describe(q_values.reshape(len(q_values), len(weights["gap"]), -1), weights)
     hidden = np.maximum(described @ weights["hidden/weight"] + weights["hidden/bias"], 0)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Counts, Floats, Ints
-from waypost.worlds.transitions import Transitions
+from waypost.abstraction.counts import Counts
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.transitions import Transitions
 
 MAX_LARGEST_STATE = 0.995
 MAX_UNKNOWN = 0.1
@@ -18,8 +19,8 @@ MIN_ACTION_GAIN = 0.005
 def judge(
     counts: Counts,
     held_out: Transitions,
-    states: Ints,
-    confidence: Floats,
+    states: Int64s,
+    confidence: Float32s,
     unknown: NDArray[np.bool_],
 ) -> dict[str, Any]:
     """The report's figures. The three arrays have an entry for each held-out frame."""

@@ -22,9 +22,9 @@ def inspect(world: str, png: Path | None, as_json: bool) -> None:
 
     A WORLD is a map, a log or a Gymnasium id. FILE.waypost or NAME@latest shows a model's map.
     """
+    from waypost.maps.grid import GridMap
+    from waypost.methods.opening import open_world
     from waypost.pictures.sketch import sketch
-    from waypost.worlds.grid import GridMap
-    from waypost.worlds.opening import open_world
 
     of_model = world.endswith(".waypost") or ("@" in world and not Path(world).suffix)
     opened = fetch(world).layout() if of_model else open_world(world)

@@ -8,7 +8,7 @@ import click
 from waypost.atomic import write_atomically
 from waypost.cli.arguments import OUTPUT_FILE, connect, json_option
 from waypost.cli.output import note, print_json, print_table, show_time
-from waypost.worlds.files import WorldFile
+from waypost.files import WorldFile
 
 
 @click.group(invoke_without_command=True)

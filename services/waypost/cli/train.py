@@ -65,7 +65,7 @@ def train(
 def train_here(world: str, method: str | None, seed: int, settings: dict[str, Any]) -> "Model":
     from waypost.cli.progress import progress_run
     from waypost.methods import prepare
-    from waypost.worlds.opening import open_world
+    from waypost.methods.opening import open_world
 
     training = prepare(open_world(world), method, seed, settings)
     with progress_run() as run:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from waypost.arrays import Float64s, Int32s
 from waypost.errors import InvalidInput
 from waypost.mdp import Graph
-from waypost.mdp.search import Floats, Ints
 
 
 class Destinations:
@@ -34,7 +34,7 @@ class Destinations:
         self.most = int(self._sizes.max())
         """The searches that it takes to reach every destination."""
 
-    def draw(self, searches: int, random: np.random.Generator) -> list[Ints]:
+    def draw(self, searches: int, random: np.random.Generator) -> list[Int32s]:
         """The goal states of each search: an even sample, or all of a region that is no larger."""
         starts = self._sizes.cumsum() - self._sizes
         counts = np.minimum(self._sizes, searches)
@@ -50,7 +50,7 @@ class Destinations:
             batch.append(goals.astype(np.int32))
         return batch
 
-    def weights(self, searches: int) -> Floats:
+    def weights(self, searches: int) -> Float64s:
         """For each state, how many of its region's destinations each one drawn stands for."""
         return np.maximum(self._sizes / searches, 1)[self._regions]
 

@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from waypost.arrays import Int32s
 from waypost.compiled import compiled
 from waypost.mdp.graph import checked_successors
-from waypost.mdp.search import Ints, regions
+from waypost.mdp.search import regions
 
 _NEGLIGIBLE = 0.02  # Of the mean height: what is left on a speck of floor behind a wall.
 _ABOVE_MEAN = 2.0
 _PEAKS_ACROSS = 25
 
 
-def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike) -> Ints:
+def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike) -> Int32s:
     """The states where score × traffic peaks, strongest first. A NaN score counts as 0.
 
     Corridors, where a state has at most two moves, cut the graph into areas: a room, a whole open
@@ -43,7 +44,7 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
 
 
 @compiled
-def spaced(successors: Ints, states: Ints, reach: Ints) -> NDArray[np.bool_]:
+def spaced(successors: Int32s, states: Int32s, reach: Int32s) -> NDArray[np.bool_]:
     """Which of `states` to keep, if each one kept rules out the later ones within its `reach`."""
     kept = np.zeros(len(states), np.bool_)
     steps_left = np.full(len(successors), -1, np.int32)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from waypost.arrays import Float64s, Int32s
 from waypost.decisions import tables, trips
 from waypost.decisions.destinations import Destinations
 from waypost.decisions.points import decision_points
@@ -21,7 +22,6 @@ from waypost.decisions.tables import UNIFORM
 from waypost.decisions.trips import Tally
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp import Graph
-from waypost.mdp.search import Floats, Ints
 from waypost.run import Run
 from waypost.snapshot import Snapshot, nest, unnest
 
@@ -101,7 +101,7 @@ class _Learner:
             self._learning = tied and self.rounds < _ROUNDS
             self._clear()
 
-    def measure(self, searches: int) -> tuple[Floats, Floats]:
+    def measure(self, searches: int) -> tuple[Float64s, Float64s]:
         """Each state's score and traffic."""
         self._finish_round(searches)
         self._default = UNIFORM  # Frees its memory.
@@ -140,7 +140,7 @@ class _Learner:
         if self._graph.opposite is not None and self._mirrored(searches):
             tables.add_return_trips(self._tally.flows, self._graph.opposite)
 
-    def _push(self, goals: Ints, tapered: bool) -> None:
+    def _push(self, goals: Int32s, tapered: bool) -> None:
         graph, moves = self._graph, self._moves
         labels, order = graph.settle(goals)
         count = trips.list_moves(graph.successors, graph.costs, labels, order, moves)

@@ -11,9 +11,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.arrays import Int32s
 from waypost.compiled import compiled
 from waypost.mdp import Graph
-from waypost.mdp.search import Ints
 
 UNKNOWN = 1 << 29
 """More steps than any route has."""
@@ -25,10 +25,10 @@ _TRAVEL = 0.05  # Of the exploring steps, those that set out for a subgoal.
 class Controllers(NamedTuple):
     """By state, then subgoal."""
 
-    actions: Ints
-    steps: Ints
+    actions: Int32s
+    steps: Int32s
     """UNKNOWN where there is no route, and at the subgoal itself."""
-    arrivals: Ints
+    arrivals: Int32s
     """The state in which the route ends."""
 
     @classmethod
@@ -49,10 +49,10 @@ class Controllers(NamedTuple):
 
 
 class Task(NamedTuple):
-    successors: Ints
+    successors: Int32s
     """By state and action. An action that changes nothing leads to the state itself."""
     goal: NDArray[np.bool_]
-    starts: Ints
+    starts: Int32s
     limit: int
     """The steps after which an episode is cut off."""
 
@@ -60,8 +60,8 @@ class Task(NamedTuple):
 class Learned(NamedTuple):
     """By state: the best action tried and its steps to go, which is all of Q that matters."""
 
-    action: Ints
-    steps: Ints
+    action: Int32s
+    steps: Int32s
 
     @classmethod
     def nothing(cls, states: int) -> Self:
@@ -117,7 +117,7 @@ def practise(
 
 @compiled
 def follow(
-    task: Task, learned: Learned, controllers: Controllers, state: int, actions: Ints
+    task: Task, learned: Learned, controllers: Controllers, state: int, actions: Int32s
 ) -> int:
     """Write the planner's actions from `state`. Returns how many, or -1 if they miss the goal."""
     length = 0

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
-from waypost.mdp.search import Floats, Ints
 from waypost.snapshot import Arrays
 
 Table = NDArray[np.float32]
@@ -31,7 +31,7 @@ def make_default_policy(flows: Table) -> None:
 
 
 @compiled
-def add_return_trips(flows: Table, opposite: Ints) -> None:
+def add_return_trips(flows: Table, opposite: Int32s) -> None:
     """Count each turn again as the trip's reverse makes it."""
     for turns in flows:
         for last in range(len(opposite)):
@@ -41,7 +41,7 @@ def add_return_trips(flows: Table, opposite: Ints) -> None:
 
 
 @compiled
-def visits_and_entropy(flows: Table, caps: Floats) -> tuple[Floats, Floats, Floats]:
+def visits_and_entropy(flows: Table, caps: Float64s) -> tuple[Float64s, Float64s, Float64s]:
     """For each state: its trips, their nats of H(next action | state, last action), and the part of
     that which falls on at most `caps[state]` of each turn's trips."""
     visits, entropy, capped = np.zeros(len(flows)), np.zeros(len(flows)), np.zeros(len(flows))

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
 from waypost.decisions.tables import Table
 from waypost.mdp.prefetch import prefetch
-from waypost.mdp.search import Costs, Floats, Ints, move_cost
+from waypost.mdp.search import Costs, move_cost
 
 _AHEAD = 24  # Steps between asking for memory and reading it.
 _TINY = 2.0**-256
@@ -22,30 +23,30 @@ class Tally(NamedTuple):
 
     flows: Table
     """The trips that make each turn."""
-    doubt: Floats
+    doubt: Float64s
     """For each state, the nats that its trips leave open between equally good moves."""
-    started: Floats
+    started: Float64s
     """The trips that set out from each state."""
 
 
 class Moves(NamedTuple):
     """The best moves to one destination. The space is reused for the next."""
 
-    rank: Ints
+    rank: Int32s
     """Each state's place in the order of settling."""
-    first: Ints
+    first: Int32s
     """By rank: the state's first move. Its last is the one before the next state's first."""
-    scale: Ints
+    scale: Int32s
     """By rank: Z is `worth` times this power of `_TINY`. Z itself underflows on long routes."""
-    action: Ints
-    target: Ints
+    action: Int32s
+    target: Int32s
     """The rank of the state that the move leads to."""
-    row: Ints
+    row: Int32s
     """That state × actions + the action: where a `Table` holds the turns after this move."""
-    worth: Floats
+    worth: Float64s
     """Z: the chance that the default policy goes on from the move by best moves alone."""
-    trips: Floats
-    counted: Floats
+    trips: Float64s
+    counted: Float64s
     """The trips again; if they are tapered, each divided by its whole cost."""
 
 
@@ -57,7 +58,9 @@ def empty_moves(states: int, actions: int) -> Moves:
 
 
 @compiled
-def list_moves(successors: Ints, costs: Costs, labels: Floats, order: Ints, moves: Moves) -> int:
+def list_moves(
+    successors: Int32s, costs: Costs, labels: Float64s, order: Int32s, moves: Moves
+) -> int:
     """Fill in `first`, `action` and `target`, and count the moves."""
     count, actions = 0, successors.shape[1]
     for rank, state in enumerate(order):
@@ -113,7 +116,7 @@ def weigh_moves(moves: Moves, states: int, default: Table, actions: int) -> None
 
 @compiled
 def push_trips(
-    moves: Moves, order: Ints, default: Table, labels: Floats, tapered: bool, tally: Tally
+    moves: Moves, order: Int32s, default: Table, labels: Float64s, tapered: bool, tally: Tally
 ) -> None:
     """The forward pass, along π(a | s, m, destination) ∝ π₀(a | s, m) · Z(s′, a).
 

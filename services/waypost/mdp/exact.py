@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
+from waypost.arrays import Float64s, Int32s
 from waypost.errors import Refused
 from waypost.mdp import reach
-from waypost.mdp.rows import Floats, Ints, Mask, Rows, action_values, as_matrix
+from waypost.mdp.rows import Mask, Rows, action_values, as_matrix
 from waypost.mdp.solution import Problem, Solution
 
 _NOISE = 100  # Roundings. An action must gain more than this to replace another.
@@ -44,13 +45,13 @@ def solve_exactly(problem: Problem, resting: Mask) -> Solution:
     return problem.solution(float(np.abs(gain).max()), rounds, steps)
 
 
-def _solver(system: sparse.sparray, well_mixed: bool) -> Callable[[Floats], Floats]:
+def _solver(system: sparse.sparray, well_mixed: bool) -> Callable[[Float64s], Float64s]:
     """A well-mixed chain has dense LU factors, but it is just what a Krylov method is quick on."""
     from scipy.sparse.linalg import gmres, splu
 
     factors = cache(lambda: splu(system.tocsc()))
 
-    def solve(owed: Floats) -> Floats:
+    def solve(owed: Float64s) -> Float64s:
         if well_mixed:
             found, failed = gmres(system, owed, rtol=1e-9, restart=40, maxiter=10)
             if not failed:
@@ -60,7 +61,7 @@ def _solver(system: sparse.sparray, well_mixed: bool) -> Callable[[Floats], Floa
     return solve
 
 
-def _endless(rows: Rows, policy: Ints, stopped: Mask) -> Mask:
+def _endless(rows: Rows, policy: Int32s, stopped: Mask) -> Mask:
     """The states from which an improved policy never stops. It gains there, or rounding misled."""
     chosen = np.arange(rows.rewards.shape[1]) == policy[:, None]
     followed = rows._replace(rewards=np.where(chosen, rows.rewards, -np.inf))

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from waypost.arrays import Float64s
 from waypost.mdp import reach, sweeps
-from waypost.mdp.rows import Floats, renumbered
+from waypost.mdp.rows import renumbered
 from waypost.mdp.solution import Problem, Solution
 
 _SHRINK = 0.15  # How far one evaluation brings its changes down.
@@ -65,7 +66,7 @@ def _iterate(problem: Problem, foresight: float) -> Solution | None:
     return None
 
 
-def _improve(problem: Problem, updated: Floats) -> tuple[float, float]:
+def _improve(problem: Problem, updated: Float64s) -> tuple[float, float]:
     rows, discount, fixed = problem.rows, problem.discount, problem.fixed
     return sweeps.improve(rows, discount, fixed, problem.values, updated, problem.policy)
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from waypost.arrays import Float64s
 from waypost.errors import InvalidInput
 from waypost.mdp.graph import Graph, checked_states
-from waypost.mdp.rows import Floats, Mask, action_values, as_matrix, checked_rows, likeliest
+from waypost.mdp.rows import Mask, action_values, as_matrix, checked_rows, likeliest
 from waypost.mdp.solution import Solution
 from waypost.mdp.solving import solve
 
@@ -42,7 +43,7 @@ class Mdp:
         return as_matrix(self._rows)
 
     @cached_property
-    def rewards(self) -> Floats:
+    def rewards(self) -> Float64s:
         """States × actions; 0 where the action is not available."""
         return np.where(self.available, self._rows.rewards, 0)
 
@@ -68,7 +69,7 @@ class Mdp:
             raise InvalidInput("BAD_SETTING", f"tolerance must be above 0, not {tolerance!r}")
         return solve(self._rows, float(discount), float(tolerance))
 
-    def action_values(self, values: ArrayLike, discount: float) -> Floats:
+    def action_values(self, values: ArrayLike, discount: float) -> Float64s:
         """States × actions: the reward plus the next state's discounted value, or -inf."""
         ahead = np.ascontiguousarray(values, np.float64)
         if ahead.shape != (self.state_count,):

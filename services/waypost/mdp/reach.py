@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from waypost.arrays import Int32s
 from waypost.compiled import compiled
-from waypost.mdp.rows import Indices, Ints, Mask, Rows
+from waypost.mdp.rows import Indices, Mask, Rows
 
 LIKELY = 0.9
 """A row's likely successors have at least this share of its highest chance of moving."""
@@ -56,7 +57,7 @@ def is_map_like(rows: Rows) -> bool:
 
 
 @compiled
-def _incoming(rows: Rows, share: float) -> tuple[Ints, Ints]:
+def _incoming(rows: Rows, share: float) -> tuple[Int32s, Int32s]:
     """For each state, a linked list of the available rows that lead to it.
 
     Returns each list's first link, and the links: (state, action, next link).
@@ -85,7 +86,7 @@ def _incoming(rows: Rows, share: float) -> tuple[Ints, Ints]:
 
 
 @compiled
-def backwards(rows: Rows, targets: Mask, share: float, policy: Ints) -> Indices:
+def backwards(rows: Rows, targets: Mask, share: float, policy: Int32s) -> Indices:
     """The states that can reach `targets`, targets first and then by the number of steps.
 
     Only successors with `share` of their row's highest chance count. For each state found, `policy`
@@ -110,7 +111,7 @@ def backwards(rows: Rows, targets: Mask, share: float, policy: Ints) -> Indices:
 
 
 @compiled
-def head_down(rows: Rows, policy: Ints) -> None:
+def head_down(rows: Rows, policy: Int32s) -> None:
     """Where an action can lead to a lower state, choose the one that most surely does."""
     states, actions = rows.rewards.shape
     entry = np.uint64(0)

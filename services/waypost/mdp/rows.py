@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp.prefetch import prefetch
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
 Indices = NDArray[np.uint32]  # Unsigned, which spares numba's check for a negative index.
 Mask = NDArray[np.bool_]
 
@@ -24,8 +23,8 @@ class Rows(NamedTuple):
 
     first: Indices
     successors: Indices
-    chances: Floats
-    rewards: Floats
+    chances: Float64s
+    rewards: Float64s
     """States × actions; -inf where the row is empty."""
 
 
@@ -148,7 +147,7 @@ def as_matrix(rows: Rows) -> sparse.csr_array:
 
 
 @compiled
-def action_values(rows: Rows, values: Floats, discount: float) -> Floats:
+def action_values(rows: Rows, values: Float64s, discount: float) -> Float64s:
     states, actions = rows.rewards.shape
     table = np.empty((states, actions))
     for state in range(states):
@@ -161,7 +160,7 @@ def action_values(rows: Rows, values: Floats, discount: float) -> Floats:
 
 
 @compiled
-def likeliest(rows: Rows) -> Ints:
+def likeliest(rows: Rows) -> Int32s:
     """States × actions: the likeliest successor, or -1."""
     found = np.full(rows.rewards.size, -1, np.int32)
     for row in range(len(found)):

@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
 from waypost.mdp.prefetch import prefetch
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
 
 LANDMARKS = 8  # One cache line a state.
 NO_LANDMARKS = np.empty((0, LANDMARKS))
@@ -22,9 +20,9 @@ _MOST_BUCKETS = 1 << 14
 
 
 class Costs(NamedTuple):
-    half_steps: Floats
+    half_steps: Float64s
     weights: NDArray[np.float32]
-    uniform: Floats
+    uniform: Float64s
     """Each action's cost where all weights are equal; otherwise empty."""
     unit: float
     """The largest power of two that no move costs less than."""
@@ -37,8 +35,8 @@ class Incoming(NamedTuple):
     """The moves into state s are entries `first[s]` up to `first[s + 1]`."""
 
     first: NDArray[np.int64]
-    sources: Ints
-    actions: Ints
+    sources: Int32s
+    actions: Int32s
 
 
 @compiled
@@ -50,7 +48,7 @@ def move_cost(costs: Costs, state: int, action: int, successor: int) -> float:
 
 
 @compiled
-def move_costs(successors: Ints, costs: Costs) -> Floats:
+def move_costs(successors: Int32s, costs: Costs) -> Float64s:
     table = np.empty(successors.shape)
     for state in range(len(successors)):
         for action, successor in enumerate(successors[state]):
@@ -62,7 +60,7 @@ def move_costs(successors: Ints, costs: Costs) -> Floats:
 
 
 @compiled
-def reverses(successors: Ints, opposite: Ints) -> bool:
+def reverses(successors: Int32s, opposite: Int32s) -> bool:
     for state in range(len(successors)):
         for action in range(len(opposite)):
             successor = successors[state, action]
@@ -72,7 +70,7 @@ def reverses(successors: Ints, opposite: Ints) -> bool:
 
 
 @compiled
-def regions(successors: Ints) -> Ints:
+def regions(successors: Int32s) -> Int32s:
     """Number the sets of states that moves join, in either direction, by union-find."""
     parent = np.empty(len(successors), np.int32)
     for state in range(len(parent)):
@@ -94,7 +92,7 @@ def regions(successors: Ints) -> Ints:
 
 
 @compiled
-def highest(groups: Ints, heights: Floats) -> Ints:
+def highest(groups: Int32s, heights: Float64s) -> Int32s:
     """The first highest state of each group. Groups are numbered in order of appearance."""
     best, count = np.empty(len(groups), np.int32), 0
     for state, group in enumerate(groups):
@@ -105,7 +103,7 @@ def highest(groups: Ints, heights: Floats) -> Ints:
 
 
 @compiled
-def _empty_ring(span: float) -> Ints:
+def _empty_ring(span: float) -> Int32s:
     """The heads of more than `span` empty buckets. Their number is a power of two."""
     size = 4
     while size < span + 2:
@@ -115,8 +113,8 @@ def _empty_ring(span: float) -> Ints:
 
 @compiled
 def settle(
-    successors: Ints, incoming: Incoming | None, costs: Costs, goals: Ints, labels: Floats
-) -> Ints:
+    successors: Int32s, incoming: Incoming | None, costs: Costs, goals: Int32s, labels: Float64s
+) -> Int32s:
     """Label every state, and list those with a route in the order that they were settled.
 
     This is Dijkstra's algorithm. No move is cheaper than a bucket is wide, so the states of the
@@ -172,7 +170,9 @@ def settle(
 
 
 @compiled
-def settle_evenly(successors: Ints, actions: int, cost: float, goals: Ints, labels: Floats) -> Ints:
+def settle_evenly(
+    successors: Int32s, actions: int, cost: float, goals: Int32s, labels: Float64s
+) -> Int32s:
     """`settle` for a reversible graph whose moves, all among the first `actions`, have one cost.
 
     This is breadth-first search, with no branch for a maze's twists to mispredict.
@@ -195,7 +195,7 @@ def settle_evenly(successors: Ints, actions: int, cost: float, goals: Ints, labe
 
 
 @compiled
-def _at_least(landmarks: Floats, state: int, other: int) -> float:
+def _at_least(landmarks: Float64s, state: int, other: int) -> float:
     """A lower bound on the cost between two states, from the triangle inequality."""
     bound = 0.0
     for index in range(LANDMARKS):
@@ -206,7 +206,7 @@ def _at_least(landmarks: Floats, state: int, other: int) -> float:
 
 @compiled
 def settle_towards(
-    successors: Ints, costs: Costs, landmarks: Floats, goal: int, start: int, labels: Floats
+    successors: Int32s, costs: Costs, landmarks: Float64s, goal: int, start: int, labels: Float64s
 ) -> bool:
     """A* on a reversible graph: label `start`, and every state that might lead to a better route.
 
@@ -261,8 +261,8 @@ def settle_towards(
 
 @compiled
 def trace(
-    successors: Ints, costs: Costs, landmarks: Floats, labels: Floats, start: int, goal: int
-) -> tuple[Ints, Ints]:
+    successors: Int32s, costs: Costs, landmarks: Float64s, labels: Float64s, start: int, goal: int
+) -> tuple[Int32s, Int32s]:
     """The best route that takes the lowest action at each step; no states if there is none.
 
     A* leaves unlabelled the states whose estimate only equals the best cost. With its `landmarks`

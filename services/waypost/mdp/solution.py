@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from waypost.mdp.rows import Floats, Ints, Mask, Rows, action_values
+from waypost.arrays import Float64s, Int32s
+from waypost.mdp.rows import Mask, Rows, action_values
 
 ROUNDING = 4 * float(np.finfo(float).eps)
 """The relative error of one backup."""
@@ -13,8 +14,8 @@ ROUNDING = 4 * float(np.finfo(float).eps)
 
 @dataclass(frozen=True)
 class Solution:
-    values: Floats
-    policy: Ints
+    values: Float64s
+    policy: Int32s
     """Each state's best action for `values`; -1 in a terminal state."""
     residual: float
     """The most that one more backup would change a value."""
@@ -63,8 +64,8 @@ class Problem:
     discount: float
     tolerance: float
     fixed: Mask
-    values: Floats
-    policy: Ints
+    values: Float64s
+    policy: Int32s
     toll: Toll | None = None
 
     def solution(self, residual: float, iterations: int, steps: float = np.inf) -> Solution:

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from waypost.arrays import Int32s
 from waypost.mdp import reach
 from waypost.mdp.exact import refuse_gain, solve_exactly
 from waypost.mdp.iterative import iterate
-from waypost.mdp.rows import Ints, Mask, Rows, as_matrix
+from waypost.mdp.rows import Mask, Rows, as_matrix
 from waypost.mdp.solution import Problem, Solution, Toll
 
 _NEARLY_ONE = 0.999  # Above it, 1 / (1 − discount) is often far more steps than any policy takes.
@@ -29,7 +30,7 @@ def solve(rows: Rows, discount: float, tolerance: float) -> Solution:
     return iterate(problem) or solve_exactly(problem, ends)
 
 
-def _solve_undiscounted(rows: Rows, tolerance: float, ends: Mask, policy: Ints) -> Solution:
+def _solve_undiscounted(rows: Rows, tolerance: float, ends: Mask, policy: Int32s) -> Solution:
     """Set aside the lost states, where every policy risks paying for ever, and solve the others."""
     resting = _resting(rows, ends, policy)
     safe, lost = _withdraw_risks(rows, resting, policy)
@@ -44,7 +45,7 @@ def _solve_undiscounted(rows: Rows, tolerance: float, ends: Mask, policy: Ints) 
     return solution
 
 
-def _resting(rows: Rows, ends: Mask, policy: Ints) -> Mask:
+def _resting(rows: Rows, ends: Mask, policy: Int32s) -> Mask:
     """The ends, and the states that can go on for ever at no cost. Sets their `policy` to do so."""
     resting = ends | (rows.rewards == 0).any(axis=1)
     if (resting != ends).any():
@@ -54,7 +55,7 @@ def _resting(rows: Rows, ends: Mask, policy: Ints) -> Mask:
     return resting
 
 
-def _withdraw_risks(rows: Rows, targets: Mask, policy: Ints) -> tuple[Rows, Mask]:
+def _withdraw_risks(rows: Rows, targets: Mask, policy: Int32s) -> tuple[Rows, Mask]:
     """The rows without the actions that risk being lost, and the lost states.
 
     `policy` is set to reach `targets`: surely, or from a lost state with some chance if it has any.

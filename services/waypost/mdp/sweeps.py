@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled, vectorised
-from waypost.mdp.rows import Floats, Indices, Ints, Mask, Rows
+from waypost.mdp.rows import Indices, Mask, Rows
 
 _MEMORY = 3  # The steps that Anderson acceleration combines.
 _ONE = np.uint64(1)  # Sums of unsigned numbers spare numba's check for a negative index.
@@ -20,12 +21,12 @@ class Chain(NamedTuple):
     first: Indices
     """Each state has room for its longest row, so that one equation can be rewritten alone."""
     columns: Indices
-    weights: Floats
-    pay: Floats
-    scale: Floats
-    action: Ints
+    weights: Float64s
+    pay: Float64s
+    scale: Float64s
+    action: Int32s
     """The action that each equation was written for."""
-    work: Floats
+    work: Float64s
 
 
 def empty_chain(rows: Rows) -> Chain:
@@ -50,7 +51,7 @@ def _room(rows: Rows) -> Indices:
 
 @compiled
 def improve(
-    rows: Rows, discount: float, fixed: Mask, values: Floats, updated: Floats, policy: Ints
+    rows: Rows, discount: float, fixed: Mask, values: Float64s, updated: Float64s, policy: Int32s
 ) -> tuple[float, float]:
     """Back up every state that is not fixed. Returns the least and the most change."""
     first, successors, chances, rewards = rows
@@ -81,7 +82,7 @@ def write_equations(
     rows: Rows,
     discount: float,
     fixed: Mask,
-    policy: Ints,
+    policy: Int32s,
     in_place: bool,
     foresight: float,
     chain: Chain,
@@ -119,8 +120,8 @@ def write_equations(
 
 @compiled
 def correct(
-    chain: Chain, values: Floats, in_place: bool, accelerated: bool, shrink: float, most: int
-) -> tuple[Floats, float]:
+    chain: Chain, values: Float64s, in_place: bool, accelerated: bool, shrink: float, most: int
+) -> tuple[Float64s, float]:
     """What to add to `values` to bring them near the policy's, and the share of error left.
 
     It takes up to `most` steps of two sweeps, until that share is about to be `shrink`. Sweeps that
@@ -155,14 +156,14 @@ def correct(
     return x, np.sqrt(size / first) if size else 0.0
 
 
-def largest_residual(chain: Chain, values: Floats) -> float:
+def largest_residual(chain: Chain, values: Float64s) -> float:
     x, _, owed = chain.work[:3]
     _find_owed(chain, values, owed, x)
     return float(np.abs(owed, out=owed).max(where=chain.scale > 0, initial=0))
 
 
 @compiled
-def _find_owed(chain: Chain, values: Floats, owed: Floats, zeroed: Floats) -> None:
+def _find_owed(chain: Chain, values: Float64s, owed: Float64s, zeroed: Float64s) -> None:
     """Each equation's residual. Solving for a correction keeps rounding as small as it is."""
     first, columns, weights, pay = chain[:4]
     entry = np.uint64(0)
@@ -175,7 +176,7 @@ def _find_owed(chain: Chain, values: Floats, owed: Floats, zeroed: Floats) -> No
 
 
 @compiled
-def _sweep(chain: Chain, owed: Floats, x: Floats, result: Floats) -> None:
+def _sweep(chain: Chain, owed: Float64s, x: Float64s, result: Float64s) -> None:
     first, columns, weights, _, scale = chain[:5]
     entry = np.uint64(0)
     for state in range(np.uint64(len(x))):
@@ -188,7 +189,7 @@ def _sweep(chain: Chain, owed: Floats, x: Floats, result: Floats) -> None:
 
 @vectorised
 def _compare(
-    x: Floats, result: Floats, drift: float, change: Floats, old: Floats, older: Floats
+    x: Float64s, result: Float64s, drift: float, change: Float64s, old: Float64s, older: Float64s
 ) -> tuple[float, float, float]:
     """Set `change`, and return its products with itself, `old` and `older`."""
     own = with_old = with_older = 0.0
@@ -202,13 +203,15 @@ def _compare(
 
 
 @compiled
-def _copy(source: Floats, out: Floats) -> None:
+def _copy(source: Float64s, out: Float64s) -> None:
     for state in range(len(out)):  # Far quicker, to compile and to run, than a slice assignment.
         out[state] = source[state]
 
 
 @compiled
-def _mix(out: Floats, new: Floats, old: Floats, older: Floats, one: float, two: float) -> None:
+def _mix(
+    out: Float64s, new: Float64s, old: Float64s, older: Float64s, one: float, two: float
+) -> None:
     for state in range(len(out)):
         out[state] = (
             new[state] + one * (old[state] - new[state]) + two * (older[state] - new[state])
@@ -216,7 +219,7 @@ def _mix(out: Floats, new: Floats, old: Floats, older: Floats, one: float, two: 
 
 
 @compiled
-def _mixture(products: Floats, new: int, old: int, older: int, count: int) -> tuple[float, float]:
+def _mixture(products: Float64s, new: int, old: int, older: int, count: int) -> tuple[float, float]:
     """Anderson acceleration: the shares of two earlier steps that leave the least change."""
     own = products[new, new]
     pull_one, pull_two = own - products[new, old], own - products[new, older]

@@ -11,11 +11,11 @@ from numbers import Integral
 from typing import Any, Protocol, cast
 
 from waypost.errors import InvalidInput
+from waypost.files import WorldFile
+from waypost.methods.opening import Source, World, open_world
 from waypost.model.base import Model, Origin
 from waypost.run import Run
 from waypost.settings import MethodSettings
-from waypost.worlds.files import WorldFile
-from waypost.worlds.opening import Source, World, open_world
 
 METHODS = ("routes", "options", "abstraction")
 MAX_SEED = 2**32 - 1

@@ -9,21 +9,21 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from waypost.abstraction.gallery import Gallery
-from waypost.abstraction.hmm import Floats, Ints
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import judge, problems_of
 from waypost.abstraction.values.settings import ValueSettings
+from waypost.arrays import Float32s, Int64s
 from waypost.decisions.routes import routes
 from waypost.errors import InvalidInput, Refused
+from waypost.experience.logs import Log
+from waypost.experience.logs.fields import MAX_ACTIONS
+from waypost.experience.simulator import Simulator
 from waypost.mdp import Graph
+from waypost.methods.opening import World
 from waypost.model.abstract_model import AbstractModel
 from waypost.model.base import Findings, Origin
 from waypost.run import Run
 from waypost.snapshot import Snapshot
-from waypost.worlds.logs import Log
-from waypost.worlds.logs.fields import MAX_ACTIONS
-from waypost.worlds.opening import World
-from waypost.worlds.simulator import Simulator
 
 MIN_TRANSITIONS = 100
 _ROUTE_WORK = 200_000_000  # States × actions × destinations.
@@ -110,7 +110,7 @@ def model_of(
     )
 
 
-def _locate_held_out(learned: Learned, run: Run) -> tuple[Ints, Floats, NDArray[np.bool_]]:
+def _locate_held_out(learned: Learned, run: Run) -> tuple[Int64s, Float32s, NDArray[np.bool_]]:
     """Each held-out frame's state, how sure that is, and whether it is unknown."""
     steps = learned.held_out
     states, unknown = np.zeros(steps.frame_count, np.int64), np.zeros(steps.frame_count, bool)

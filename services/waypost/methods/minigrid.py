@@ -9,14 +9,14 @@ from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions
 from waypost.decisions.routes import routes
 from waypost.errors import Refused
+from waypost.experience.listing import check_listable, list_states
+from waypost.experience.simulator import Simulator
+from waypost.experience.state_table import LOST, StateTable
 from waypost.mdp import Graph
+from waypost.methods.opening import World
 from waypost.model.base import Findings, Origin
 from waypost.model.table_model import TableModel, pooled
 from waypost.run import Run
-from waypost.worlds.listing import check_listable, list_states
-from waypost.worlds.opening import World
-from waypost.worlds.simulator import Simulator
-from waypost.worlds.table import LOST, Table
 
 
 def check(world: World) -> None:
@@ -43,7 +43,7 @@ def learn_routes(world: World, origin: Origin, run: Run, destinations: int | Non
     return TableModel(Findings(origin, decisions, table.describe() | figures, {}), table)
 
 
-def by_cell(table: Table, score: NDArray[Any], traffic: NDArray[Any]) -> Decisions:
+def by_cell(table: StateTable, score: NDArray[Any], traffic: NDArray[Any]) -> Decisions:
     """Find decision points among the cells, and name each by its state that decides the most."""
     cells = decision_points(
         table.cell_moves(), *pooled(table.places, table.floor.cells.size, score, traffic)

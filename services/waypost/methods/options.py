@@ -16,20 +16,20 @@ from waypost.decisions.options.stepping import MiniGridView, ObservationView, St
 from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, LimitExceeded, Refused
+from waypost.experience.listing import Listing, list_states
+from waypost.experience.minigrid import floor_of
+from waypost.experience.simulator import Simulator
+from waypost.experience.state_table import StateTable
+from waypost.maps.floor import Floor
+from waypost.maps.grid import GridMap, spell
 from waypost.methods.minigrid import by_cell
+from waypost.methods.opening import World
 from waypost.methods.routes import FloorSettings
 from waypost.model.base import Findings, Model, Origin
 from waypost.model.map_model import MapModel
 from waypost.model.sampled_model import CELLS, SampledModel, Samples
 from waypost.model.table_model import TableModel
 from waypost.run import Run
-from waypost.worlds.floor import Floor
-from waypost.worlds.grid import GridMap, spell
-from waypost.worlds.listing import Listing, list_states
-from waypost.worlds.minigrid import floor_of
-from waypost.worlds.opening import World
-from waypost.worlds.simulator import Simulator
-from waypost.worlds.table import Table
 
 if TYPE_CHECKING:
     from waypost.decisions.options.measuring import Measured
@@ -147,7 +147,7 @@ def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run)
     return TableModel(findings, table)
 
 
-def _table_spawns(table: Table, settings: Settings) -> Indices:
+def _table_spawns(table: StateTable, settings: Settings) -> Indices:
     if settings.spawn is None:
         return np.zeros(1, np.int64)
     if settings.spawn == "uniform":

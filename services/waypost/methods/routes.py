@@ -3,14 +3,14 @@
 from pydantic import Field
 
 from waypost.errors import InvalidInput
+from waypost.maps.floor import MAX_SAFETY, Floor, Safety
+from waypost.maps.grid import GridMap
+from waypost.maps.keepout import with_keepout
+from waypost.maps.reading import read_map
+from waypost.methods.opening import World
 from waypost.model.base import Findings, Model, Origin
 from waypost.run import Run
 from waypost.settings import FileSetting, MethodSettings
-from waypost.worlds.floor import MAX_SAFETY, Floor, Safety
-from waypost.worlds.grid import GridMap
-from waypost.worlds.keepout import with_keepout
-from waypost.worlds.maps import read_map
-from waypost.worlds.opening import World
 
 
 class FloorSettings(MethodSettings):

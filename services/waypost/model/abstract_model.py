@@ -8,18 +8,20 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from waypost.abstraction.codebook import Codebook
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.gallery import Gallery
 from waypost.abstraction.goals import goal_values
-from waypost.abstraction.hmm import Counts, Emissions, Ints
 from waypost.abstraction.lower_bound import cautious_values
+from waypost.arrays import Int64s
 from waypost.errors import InvalidInput, LimitExceeded, Refused
+from waypost.experience.observations import numbers_of
 from waypost.mdp import Mdp
 from waypost.model.abstract_policy import AbstractPolicy, Choices, UnknownObservation
 from waypost.model.answers import Located, Observed
 from waypost.model.base import Findings, Model
 from waypost.snapshot import Snapshot, nest, unnest
-from waypost.worlds.observations import numbers_of
 
 
 class AbstractModel(Model):
@@ -29,7 +31,7 @@ class AbstractModel(Model):
         self,
         findings: Findings,
         encoder: Encoder,
-        emissions: Emissions,
+        emissions: Codebook,
         counts: Counts,
         gallery: Gallery,
         discount: float,
@@ -89,7 +91,7 @@ class AbstractModel(Model):
             choices = self.solved(kind, lambda: self._for_own_reward(kind))
         return AbstractPolicy(self.encoder, self.emissions, self.counts, choices, goals, strict)
 
-    def _states_shown(self, goal: Observed, strict: bool) -> Ints:
+    def _states_shown(self, goal: Observed, strict: bool) -> Int64s:
         """The states of the goal's known observations, or failing any, of the nearest to known."""
         found = self._locate(goal, "goal")
         if not len(found.states):
@@ -102,7 +104,7 @@ class AbstractModel(Model):
         warnings.warn(f"{message}; heading for the nearest", UnknownObservation, stacklevel=3)
         return found.states[[found.distance.argmin()]]
 
-    def _checked_goals(self, goal_states: ArrayLike) -> Ints:
+    def _checked_goals(self, goal_states: ArrayLike) -> Int64s:
         given = list(goal_states) if isinstance(goal_states, set | frozenset) else goal_states
         goals = np.unique(numbers_of(given, "goal_states", "BAD_STATE"))
         if (
@@ -163,7 +165,7 @@ class AbstractModel(Model):
             encoder = Encoder.from_snapshot(Snapshot(meta["encoder"], unnest("encoder", arrays)))
         except LimitExceeded as error:
             raise ValueError(error) from error
-        emissions = Emissions.from_arrays(unnest("emissions", arrays), states, encoder.size)
+        emissions = Codebook.from_arrays(unnest("emissions", arrays), states, encoder.size)
         counts = Counts.from_arrays(unnest("counts", arrays), states)
         gallery = Gallery.from_arrays(unnest("gallery", arrays), states)
         mean_q, discount, env_id = arrays.get("mean_q"), meta["discount"], meta["env_id"]

@@ -7,8 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction.codebook import Codebook
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
-from waypost.abstraction.hmm import Counts, Emissions, Ints
+from waypost.arrays import Int64s
 from waypost.errors import Refused
 from waypost.model.answers import Observed, Step
 
@@ -27,7 +29,7 @@ class Choices:
     is_goal: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, q_values: NDArray[np.floating], goals: Ints | None = None) -> Self:
+    def of(cls, q_values: NDArray[np.floating], goals: Int64s | None = None) -> Self:
         is_goal = np.zeros(len(q_values), bool)
         if goals is not None:
             is_goal[goals] = True
@@ -42,10 +44,10 @@ class Choices:
 @dataclass
 class AbstractPolicy:
     encoder: Encoder
-    emissions: Emissions
+    emissions: Codebook
     counts: Counts
     choices: Choices
-    goal_states: Ints | None
+    goal_states: Int64s | None
     strict: bool
     unknown_count: int = 0
     """How many unknown observations this policy has been shown."""

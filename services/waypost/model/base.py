@@ -16,12 +16,12 @@ from waypost.cache import ByteCache, V
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
 from waypost.model.answers import DecisionPoint, Located, Observed, Policy
-from waypost.model.plan import Guidance, Plan
+from waypost.navigation.plan import Guidance, Plan
 from waypost.snapshot import Arrays, Snapshot, nest
 
 if TYPE_CHECKING:
+    from waypost.maps.grid import GridMap
     from waypost.mdp import Mdp
-    from waypost.worlds.grid import GridMap
 
 FORMAT_VERSION = 1
 

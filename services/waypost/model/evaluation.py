@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from waypost.abstraction.encoder import Encoder
 from waypost.errors import InvalidInput, Refused
+from waypost.experience.simulator import Env, Simulator
 from waypost.model.abstract_model import AbstractModel
 from waypost.model.base import Model
 from waypost.model.table_model import TableModel
 from waypost.run import Run
-from waypost.worlds.simulator import Env, Simulator
 
 MAX_EPISODES = 1_000_000
 _AT_ONCE = 100

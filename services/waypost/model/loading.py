@@ -9,9 +9,9 @@ import pydantic
 
 from waypost.decisions.result import Decisions
 from waypost.errors import Damaged, Refused
+from waypost.files import WorldFile
 from waypost.model.base import FORMAT_VERSION, Findings, Model, Origin
 from waypost.snapshot import Snapshot, unnest
-from waypost.worlds.files import WorldFile
 
 MAX_MODEL_BYTES = 2 << 30
 

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waypost.errors import InvalidInput
+from waypost.maps.floor import Floor
+from waypost.maps.grid import GridMap, as_positions
+from waypost.maps.placing import states_at
 from waypost.mdp import Graph
 from waypost.model.answers import Located, LocatedExactly, Observed
 from waypost.model.base import Findings, Model
-from waypost.model.navigator import Navigator
-from waypost.model.plan import Guidance, Plan
-from waypost.model.scene import Place, Scene
+from waypost.navigation.navigator import Navigator
+from waypost.navigation.overlay import Endpoint, ObstacleOverlay
+from waypost.navigation.plan import Guidance, Plan
 from waypost.snapshot import Snapshot
-from waypost.worlds.floor import Floor
-from waypost.worlds.grid import GridMap, as_positions
-from waypost.worlds.placing import states_at
 
 if TYPE_CHECKING:
     from scipy.spatial import KDTree
@@ -76,8 +76,10 @@ class MapModel(Model):
         """The cells of positions that have no state. Refuses any that is not in the margin."""
         cells = self.floor.grid.to_cells(positions)
         if len(blocked := np.flatnonzero(self.floor.gaps[cells[:, 1], cells[:, 0]] == 0)):
-            place = Place("position", positions[blocked[0]], *cells[blocked[0]])
-            raise InvalidInput("POSITION_BLOCKED", Scene(self.floor).refusal(place).message)
+            place = Endpoint("position", positions[blocked[0]], *cells[blocked[0]])
+            raise InvalidInput(
+                "POSITION_BLOCKED", ObstacleOverlay(self.floor).refusal(place).message
+            )
         return cells
 
     @cached_property
@@ -125,7 +127,7 @@ class MapModel(Model):
         return self._navigator.cost_rows(stations, tolerance)
 
     def route_graph(self) -> dict[str, Any]:
-        from waypost.decisions.route_graph import route_graph
+        from waypost.navigation.route_graph import route_graph
 
         return route_graph(self.floor, self.graph, self.decisions)
 

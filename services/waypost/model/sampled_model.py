@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from waypost.experience.observations import MAX_MAGNITUDE, ObservationSpec, Part
+from waypost.maps.grid import GridMap
 from waypost.mdp import Mdp
 from waypost.model.answers import Located, Observed
 from waypost.model.base import Findings, Model
 from waypost.snapshot import Snapshot, nest, unnest
-from waypost.worlds.grid import GridMap
-from waypost.worlds.observations import MAX_MAGNITUDE, Layout, Part
 
-CELLS = Layout((Part("", (2,), "float32"),))
+CELLS = ObservationSpec((Part("", (2,), "float32"),))
 """The layout of (x, y)."""
 
 _MAX_PAIRS = 1 << 27  # Of a state and an action.
@@ -24,7 +24,7 @@ _CHUNK = 1 << 22  # Distances computed at once.
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    layout: Layout
+    layout: ObservationSpec
     states: NDArray[Any]
     """One row a state: an observation's parts, flattened end to end."""
     steps: NDArray[np.int32]
@@ -133,7 +133,7 @@ class SampledModel(Model):
 
     @classmethod
     def from_body(cls, findings: Findings, body: Snapshot) -> Self:
-        layout, actions = Layout.from_json(body.meta["layout"]), body.meta["actions"]
+        layout, actions = ObservationSpec.from_json(body.meta["layout"]), body.meta["actions"]
         states, steps = body.arrays["states"], body.arrays["steps"]
         width = sum(np.prod(part.kept_shape, dtype=int) for part in layout.parts)
         if states.dtype not in (np.bool_, np.uint8, np.float32) or steps.dtype != np.int32:

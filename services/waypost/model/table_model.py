@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
+from waypost.experience.observations import numbers_of
+from waypost.experience.state_table import LOST, WON, StateTable
+from waypost.maps.grid import KEEPOUT, OCCUPIED, GridMap, spell
 from waypost.mdp import Graph, Mdp
 from waypost.model.answers import Located, LocatedExactly, Observed
 from waypost.model.base import Findings, Model
-from waypost.model.plan import Plan
+from waypost.navigation.plan import Plan
 from waypost.snapshot import Snapshot
-from waypost.worlds.grid import KEEPOUT, OCCUPIED, GridMap, spell
-from waypost.worlds.observations import numbers_of
-from waypost.worlds.table import LOST, WON, Table
 
 
 def pooled(
@@ -62,7 +62,7 @@ class TableModel(Model):
 
     kind = "table"
 
-    def __init__(self, findings: Findings, table: Table) -> None:
+    def __init__(self, findings: Findings, table: StateTable) -> None:
         super().__init__(findings)
         if self.state_count != len(table.states):
             raise ValueError("the scores are not those of this table")
@@ -181,7 +181,7 @@ class TableModel(Model):
 
     @classmethod
     def from_body(cls, findings: Findings, body: Snapshot) -> Self:
-        return cls(findings, Table.from_snapshot(body))
+        return cls(findings, StateTable.from_snapshot(body))
 
 
 def _refusal(what: str, reason: str, problem: str) -> InvalidInput | Refused:

@@ -14,10 +14,10 @@ from PIL import Image
 from waypost.abstraction.gallery import as_pictures
 from waypost.atomic import write_atomically
 from waypost.errors import Refused
+from waypost.experience.observations import ObservationSpec
+from waypost.experience.simulator import Env
 from waypost.model import Model
 from waypost.model.evaluation import play, policy_player, seeds_of, world_of
-from waypost.worlds.observations import Layout
-from waypost.worlds.simulator import Env
 
 MAX_FRAMES = 1000
 _SIDE = 320
@@ -53,7 +53,7 @@ def draw_episode(
 class _Camera(gymnasium.ObservationWrapper[Any, Any, Any]):
     """Keeps a frame for every observation that passes."""
 
-    def __init__(self, env: Env, layout: Layout) -> None:
+    def __init__(self, env: Env, layout: ObservationSpec) -> None:
         super().__init__(env)
         self._layout = layout
         self._rendered: list[Image.Image] = []

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from waypost.atomic import write_atomically
-from waypost.worlds.grid import KEEPOUT, OCCUPIED, UNKNOWN, GridMap
+from waypost.maps.grid import KEEPOUT, OCCUPIED, UNKNOWN, GridMap
 
 FLOOR, WALL, UNEXPLORED, CLOSED, INK = "#fbfaf6", "#27303f", "#c9ced6", "#cdb9e6", "#27303f"
 

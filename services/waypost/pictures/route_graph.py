@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.collections import LineCollection
 
+from waypost.maps.grid import GridMap
 from waypost.pictures.floors import INK, Canvas, cell_colours
 from waypost.pictures.scores import HEAT, ROUTE
-from waypost.worlds.grid import GridMap
 
 
 def draw_route_graph(grid: GridMap, graph: dict[str, Any], path: str | os.PathLike[str]) -> None:

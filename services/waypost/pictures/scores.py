@@ -13,18 +13,18 @@ from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from waypost.arrays import Float32s
+from waypost.maps.grid import KEEPOUT
 from waypost.model import Model
-from waypost.model.plan import Plan
 from waypost.model.table_model import pooled
+from waypost.navigation.plan import Plan
 from waypost.pictures.floors import FLOOR, INK, Canvas, cell_colours, rgb
-from waypost.worlds.grid import KEEPOUT
 
 HEAT = LinearSegmentedColormap.from_list(
     "waypost", [FLOOR, "#fde9a9", "#fbb95a", "#f2743b", "#d3304a", "#8a1253"]
 )
 ROUTE, START, OBSTACLE, UNVISITED = "#1667d9", "#12a06a", "#7a52b3", "#dfe6ee"
 
-Floats = NDArray[np.float32]
 
 _MOST_POINTS = 150
 _CROWDED_ROUTE = 40
@@ -70,20 +70,20 @@ def draw_scores(
     canvas.save(path)
 
 
-def _thickened(canvas: Canvas, places: NDArray[np.intp], values: Floats) -> Floats:
+def _thickened(canvas: Canvas, places: NDArray[np.intp], values: Float32s) -> Float32s:
     """The greatest value around each place, so that a ridge one cell wide shows on a large map."""
     field = np.zeros(canvas.grid.shape, np.float32)
     field.flat[places] = values
     return ndimage.maximum_filter(field, math.ceil(_THINNEST / canvas.cell_points)).flat[places]
 
 
-def _strength(traffic: Floats) -> Floats:
+def _strength(traffic: Float32s) -> Float32s:
     """How much of its colour each cell keeps. A high score matters little where no trip passes."""
     busy = np.quantile(traffic[traffic > 0], 0.85) if (traffic > 0).any() else 1.0
     return (np.nan_to_num(traffic) / np.float32(busy)).clip(_PALEST, 1)
 
 
-def _top_of_scale(scores: Floats) -> float:
+def _top_of_scale(scores: Float32s) -> float:
     """High enough for nearly every cell, so that a few outliers do not wash out the rest."""
     positive = scores[scores > 0]
     return max(float(np.quantile(positive, 0.999)), 0.01) if len(positive) else 1.0

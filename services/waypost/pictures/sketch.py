@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.worlds.grid import KEEPOUT, OCCUPIED, GridMap
+from waypost.maps.grid import KEEPOUT, OCCUPIED, GridMap
 
 _MOST_COLUMNS, _MOST_ROWS = 120, 48
 

@@ -6,7 +6,7 @@ from waypost.errors import WaypostError
 from waypost.model import Model
 from waypost.server import wire
 from waypost.server.host import Host
-from waypost.server.tallies import TALLIES
+from waypost.server.request_metrics import TALLIES
 from waypost_v1 import policy_pb2 as pb
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from waypost.errors import InvalidInput, LimitExceeded, WaypostError
 from waypost.model import Model
 from waypost.model.map_model import MapModel
-from waypost.model.plan import Guidance
+from waypost.navigation.plan import Guidance
 from waypost.server import wire
 from waypost.server.host import Host
 from waypost_client.planning import MAX_TRIPS

@@ -19,10 +19,10 @@ from pydantic.alias_generators import to_snake
 from waypost.errors import InvalidInput
 from waypost.server import metrics
 from waypost.server.access import Access, role_needed
-from waypost.server.limits import Gate
+from waypost.server.limits import ConcurrencyLimit
+from waypost.server.request_metrics import TALLIES
 from waypost.server.settings import Settings
 from waypost.server.status import to_status
-from waypost.server.tallies import TALLIES
 
 _Serve = Callable[[Any, Any], Awaitable[bytes | None]]
 
@@ -37,9 +37,9 @@ class Binder:
 
     def __init__(self, settings: Settings) -> None:
         self.access = Access(settings)
-        self.calls = Gate(settings.max_calls, "calls")
-        self.streams = Gate(settings.max_streams, "streams")
-        self.uploads = Gate(settings.max_uploads, "uploads")
+        self.calls = ConcurrencyLimit(settings.max_calls, "calls")
+        self.streams = ConcurrencyLimit(settings.max_streams, "streams")
+        self.uploads = ConcurrencyLimit(settings.max_uploads, "uploads")
         metrics.OPEN_STREAMS.set_function(lambda: self.streams.inside + self.uploads.inside)
 
     def bind(self, server: grpc.aio.Server, servicer: Servicer) -> None:
@@ -58,7 +58,7 @@ class _Method:
         self._access = binder.access
         self._role = role_needed(method.containing_service.name, method.name)
         self._tally = TALLIES.calls[method.name]
-        shapes: dict[tuple[bool, bool], tuple[Any, Gate, _Serve]] = {
+        shapes: dict[tuple[bool, bool], tuple[Any, ConcurrencyLimit, _Serve]] = {
             (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._one_reply),
             (True, False): (grpc.stream_unary_rpc_method_handler, binder.uploads, self._upload),
             (False, True): (grpc.unary_stream_rpc_method_handler, binder.streams, self._download),

@@ -1,7 +1,7 @@
 """What a running service gives its servicers."""
 
 from waypost.server.limits import Pool
-from waypost.server.pulse import Pulse
+from waypost.server.redis_health import RedisHealth
 from waypost.server.served import ServedModels
 from waypost.server.settings import Settings
 from waypost.store import Store
@@ -13,7 +13,7 @@ class Host:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.redis_url.get_secret_value())
-        self.pulse = Pulse(self.store)
+        self.pulse = RedisHealth(self.store)
         self.io = Pool(32, settings.max_calls + settings.max_streams, "Redis calls")
         self.compute = Pool(settings.compute_threads, settings.compute_queue, "computations")
         self.models = ServedModels(settings, self.store, self.pulse, self.io)

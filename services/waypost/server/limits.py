@@ -11,7 +11,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Gate:
+class ConcurrencyLimit:
     """A context that at most `size` tasks of one event loop may be inside."""
 
     def __init__(self, size: int, what: str) -> None:
@@ -34,7 +34,7 @@ class Pool:
 
     def __init__(self, threads: int, queue: int, what: str) -> None:
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=what)
-        self._gate = Gate(threads + queue, what)
+        self._gate = ConcurrencyLimit(threads + queue, what)
 
     async def __call__(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         with self._gate:

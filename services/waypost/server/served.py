@@ -16,7 +16,7 @@ from waypost.errors import Damaged, LimitExceeded, NotFound, Unavailable, Waypos
 from waypost.model import Model, from_bytes
 from waypost.server import metrics
 from waypost.server.limits import Pool
-from waypost.server.pulse import Pulse
+from waypost.server.redis_health import RedisHealth
 from waypost.server.settings import Settings
 from waypost.store import Store
 from waypost.store.models import FRESH_SECONDS, Entry, Version
@@ -42,7 +42,7 @@ class Served(NamedTuple):
 class ServedModels:
     """The models of one replica. Use it from the event loop only."""
 
-    def __init__(self, settings: Settings, store: Store, pulse: Pulse, io: Pool) -> None:
+    def __init__(self, settings: Settings, store: Store, pulse: RedisHealth, io: Pool) -> None:
         self.cache: ByteCache[Served] = ByteCache(settings.model_cache_size)
         self._max_bytes = settings.model_cache_size
         self._store, self._pulse, self._io = store, pulse, io

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from waypost import methods
 from waypost.errors import InvalidInput, LimitExceeded, Unavailable
+from waypost.experience.simulator import Simulator
+from waypost.files import WorldFile
+from waypost.methods.opening import World, open_file
 from waypost.store.job_record import Spec
-from waypost.worlds.files import WorldFile
-from waypost.worlds.opening import World, open_file
-from waypost.worlds.simulator import Simulator
 
 MAX_FILES = 10_000
 _MAX_DEPTH = 8

@@ -16,7 +16,7 @@ from waypost.server.settings import Settings
 from waypost.store import Store
 from waypost.store.queue import worker_name
 from waypost.training.broker import TASK, make_app
-from waypost.training.foreman import Foreman
+from waypost.training.job_supervisor import JobSupervisor
 from waypost.training.scratch import remove_abandoned
 
 log = structlog.get_logger()
@@ -29,7 +29,7 @@ def run_worker(settings: Settings) -> None:
     warnings.simplefilter("ignore", CPendingDeprecationWarning)
     remove_abandoned()
     store, name = Store(settings.redis_url.get_secret_value()), worker_name(os.getpid())
-    foreman, app = Foreman(settings, store), make_app(settings)
+    foreman, app = JobSupervisor(settings, store), make_app(settings)
 
     @app.task(name=TASK)
     def train(job_id: str) -> None:

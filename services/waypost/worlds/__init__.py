@@ -1,1 +1,1 @@
-"""Worlds: maps, simulators and logs."""
+"""What a user can name as a world, and the built-in environments."""

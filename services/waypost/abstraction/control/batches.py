@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.worlds.transitions import Transitions
+from waypost.experience.transitions import Transitions
 
 EPISODES, CLIPS, LENGTH = 16, 4, 3
 _REACH = 200

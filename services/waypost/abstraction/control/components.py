@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from waypost.abstraction.encoder import Stem
+from waypost.experience.transitions import Transitions
 from waypost.run import Run
-from waypost.worlds.transitions import Transitions
 
 _COMPONENTS = 128
 _CHUNK = 256

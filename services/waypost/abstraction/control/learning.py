@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.control.states import find_states
 from waypost.abstraction.control.training import train_encoder
-from waypost.abstraction.hmm import Counts, Emissions, Ints
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import explained
 from waypost.abstraction.values.settings import ValueSettings
 from waypost.abstraction.values.teacher import has_pictures
+from waypost.arrays import Int64s
+from waypost.experience.collecting import collect
+from waypost.experience.logs import Log
+from waypost.experience.simulator import Simulator
+from waypost.experience.transitions import Transitions
 from waypost.neural import choose_device
 from waypost.run import Run
-from waypost.worlds.collecting import collect
-from waypost.worlds.logs import Log
-from waypost.worlds.simulator import Simulator
-from waypost.worlds.transitions import Transitions
 
 RADIUS = 0.25
 """Of a state in z. The objective, not the world, sets z's scale: a step is 0.4 to 1.2."""
@@ -34,7 +36,7 @@ def learn_control(
     z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
     centres, states, frame_states = find_states(z, steps, RADIUS, run)
     counts = Counts.of(frame_states, steps, int(states.max()) + 1)
-    emissions = Emissions(centres, states, RADIUS / 4, RADIUS)
+    emissions = Codebook(centres, states, RADIUS / 4, RADIUS)
     predicted = counts.rewards[frame_states[steps.before], steps.actions]
     figures = {
         "updates": updates,
@@ -78,7 +80,7 @@ def _steered_share(learned: Learned) -> float:
     origins = counts.pairs // counts.action_count
     moves = places[counts.next_states] - places[origins]
 
-    def explained_by(groups: Ints) -> float:
+    def explained_by(groups: Int64s) -> float:
         """The sum of squares of the groups' mean moves."""
         sums = sum(np.bincount(groups, counts.counts * column) ** 2 for column in moves.T)
         return float(np.sum(sums / np.maximum(np.bincount(groups, counts.counts), 1)))

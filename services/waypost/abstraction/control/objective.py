@@ -24,8 +24,8 @@ from torch.nn import functional
 
 from waypost.abstraction.control.batches import Batch
 from waypost.abstraction.network import Network
+from waypost.experience.transitions import Transitions
 from waypost.neural import bfloat16_pays
-from waypost.worlds.transitions import Transitions
 
 SIZE = 32
 """The dimensions of z."""

@@ -5,10 +5,12 @@ import scipy.sparse
 import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
-from waypost.abstraction.hmm import Counts, Floats, Ints, nearest
+from waypost.abstraction.codebook import nearest
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.values.clustering import means_by
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.transitions import Transitions
 from waypost.run import Run
-from waypost.worlds.transitions import Transitions
 
 MAX_CENTRES = 100_000
 _BATCH = 512
@@ -25,8 +27,8 @@ _STRAY = 0.02
 
 
 def find_states(
-    z: Floats, steps: Transitions, radius: float, run: Run
-) -> tuple[Floats, Ints, Ints]:
+    z: Float32s, steps: Transitions, radius: float, run: Run
+) -> tuple[Float32s, Int64s, Int64s]:
     """The centres, each centre's state, and each frame's state.
 
     Points within `radius` of each other are taken to be one state. The commonest state is 0.
@@ -56,7 +58,7 @@ def find_states(
     return centres, states, states[frames]
 
 
-def _cover(points: Floats, radius: float, run: Run) -> Floats:
+def _cover(points: Float32s, radius: float, run: Run) -> Float32s:
     """Points, no two within `radius`, such that every point is within `radius` of one."""
     centres = points[:1]
     for start in range(0, len(points), _BATCH):
@@ -74,7 +76,7 @@ def _cover(points: Floats, radius: float, run: Run) -> Floats:
     return centres
 
 
-def _larger_neighbours(centres: Floats, run: Run) -> tuple[Ints, Floats]:
+def _larger_neighbours(centres: Float32s, run: Run) -> tuple[Int64s, Float32s]:
     """Each centre's nearest among those before it. The first has itself."""
     centred = centres - centres.mean(0)
     halves = np.square(centred).sum(1) / 2
@@ -88,7 +90,7 @@ def _larger_neighbours(centres: Floats, run: Run) -> tuple[Ints, Floats]:
     return neighbours, np.linalg.norm(centres - centres[neighbours], axis=1)
 
 
-def _reaches(centres: Floats, frames: Ints, steps: Transitions, radius: float) -> list[float]:
+def _reaches(centres: Float32s, frames: Int64s, steps: Transitions, radius: float) -> list[float]:
     """Distances over which to try joining centres: from `radius` to half a typical step."""
     sample = slice(None, None, len(steps) // 20_000 + 1)
     moves = centres[frames[steps.after[sample]]] - centres[frames[steps.before[sample]]]
@@ -100,7 +102,7 @@ def _reaches(centres: Floats, frames: Ints, steps: Transitions, radius: float) -
     return reaches
 
 
-def _seeing_actions(groupings: list[Ints], frames: Ints, steps: Transitions) -> list[Ints]:
+def _seeing_actions(groupings: list[Int64s], frames: Int64s, steps: Transitions) -> list[Int64s]:
     """These ever coarser groupings, up to the first that loses sight of the actions.
 
     What is left of the lighting says nothing about which action was taken. A real difference, such
@@ -113,7 +115,7 @@ def _seeing_actions(groupings: list[Ints], frames: Ints, steps: Transitions) -> 
     return groupings
 
 
-def _most_predictable(groupings: list[Ints], frames: Ints, steps: Transitions) -> Ints:
+def _most_predictable(groupings: list[Int64s], frames: Int64s, steps: Transitions) -> Int64s:
     """The coarsest grouping, unless a finer one foretells the next state better.
 
     That keeps apart what the actions treat alike, such as two orders of a puzzle's tiles. Lighting
@@ -128,7 +130,7 @@ def _most_predictable(groupings: list[Ints], frames: Ints, steps: Transitions) -
     return best
 
 
-def _foresight(states: Ints, steps: Transitions) -> float:
+def _foresight(states: Int64s, steps: Transitions) -> float:
     """The mean chance of each step's outcome, by the other steps with its state and action."""
     pairs = states[steps.before] * steps.action_count + steps.actions
     _, outcomes, alike = np.unique(
@@ -137,13 +139,13 @@ def _foresight(states: Ints, steps: Transitions) -> float:
     return float(np.mean((alike[outcomes] - 1) / np.maximum(np.bincount(pairs)[pairs] - 1, 1)))
 
 
-def _largest_part(states: Ints, steps: Transitions) -> int:
+def _largest_part(states: Int64s, steps: Transitions) -> int:
     """The steps in the largest set of states that steps join."""
     before = states[steps.before]
     return int(np.bincount(_linked(before, states[steps.after], states.max() + 1)[before]).max())
 
 
-def _evidence_lost(fine: Ints, coarse: Ints, steps: Transitions) -> float:
+def _evidence_lost(fine: Int64s, coarse: Int64s, steps: Transitions) -> float:
     """The most nats by which, within one coarse move, fine states tell the action better."""
     moves, alike, others = _other_steps(coarse, steps)
     guess = (alike + 1 / steps.action_count) / (others + 1)
@@ -152,7 +154,7 @@ def _evidence_lost(fine: Ints, coarse: Ints, steps: Transitions) -> float:
     return float(np.bincount(moves, np.log(refined / guess)).max())
 
 
-def _other_steps(states: Ints, steps: Transitions) -> tuple[Ints, Ints, Ints]:
+def _other_steps(states: Int64s, steps: Transitions) -> tuple[Int64s, Int64s, Int64s]:
     """Each step's move, and how many other steps made it: with the same action, and with any."""
     keys = states[steps.before] * (states.max() + 1) + states[steps.after]
     _, moves, made = np.unique(keys, return_inverse=True, return_counts=True)
@@ -161,17 +163,17 @@ def _other_steps(states: Ints, steps: Transitions) -> tuple[Ints, Ints, Ints]:
     return moves, made_so[ways] - 1, made[moves] - 1
 
 
-def _joined(partners: Ints) -> Ints:
+def _joined(partners: Int64s) -> Int64s:
     """Number the groups that come of joining each item to its partner."""
     return _linked(np.arange(len(partners)), partners, len(partners))
 
 
-def _linked(ones: Ints, others: Ints, count: int) -> Ints:
+def _linked(ones: Int64s, others: Int64s, count: int) -> Int64s:
     links = scipy.sparse.csr_array((np.ones(len(ones)), (ones, others)), (count, count))
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
-def _misread(states: Ints, steps: Transitions, neighbours: Ints) -> Ints:
+def _misread(states: Int64s, steps: Transitions, neighbours: Int64s) -> Int64s:
     """For each state, the one that it is really a view of: usually itself.
 
     A picture with the agent half hidden falls outside its state's cluster. The sign of that is a
@@ -201,7 +203,7 @@ def _misread(states: Ints, steps: Transitions, neighbours: Ints) -> Ints:
 
 
 def _next_steps(
-    counts: Counts, states: Ints, steps: Transitions, odd: Ints, alibis: Ints
+    counts: Counts, states: Int64s, steps: Transitions, odd: Int64s, alibis: Int64s
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Whether the step after each odd one is, or is not, one that its alibi is known to make."""
     following = np.minimum(odd + 1, len(steps) - 1)
@@ -214,6 +216,6 @@ def _next_steps(
     return testable & plausible, testable & ~plausible
 
 
-def _commonest(groups: Ints, values: Ints, count: int) -> Ints:
+def _commonest(groups: Int64s, values: Int64s, count: int) -> Int64s:
     votes = scipy.sparse.csr_array((np.ones(len(groups)), (groups, values)), (count, count))
     return votes.argmax(1)

@@ -9,10 +9,10 @@ from waypost.abstraction.control.batches import Batches
 from waypost.abstraction.control.components import principal_components
 from waypost.abstraction.control.objective import SIZE, Objective
 from waypost.abstraction.encoder import Encoder
+from waypost.experience.transitions import Transitions
 from waypost.neural import load_training_state, seeded, training_state
 from waypost.run import Run
 from waypost.snapshot import Snapshot
-from waypost.worlds.transitions import Transitions
 
 _LEARNING_RATE = 2e-3
 _WARM_UP = 50

@@ -12,10 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from waypost.abstraction.encoder import Floats
-from waypost.abstraction.hmm import Counts, nearest
+from waypost.abstraction.codebook import nearest
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.network import frozen_layer
 from waypost.abstraction.values.experience import Experience
+from waypost.arrays import Float32s
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
 
@@ -30,7 +31,7 @@ _FIRST_LOG_SD = -4.0
 class Fitted:
     weights: Arrays
     """For `read_out`."""
-    centres: Floats
+    centres: Float32s
     figures: dict[str, float]
 
 
@@ -56,7 +57,7 @@ class GaussianEncoder(nn.Module):
 class Prior(nn.Module):
     """p(z, z′ | a) = Σᵢⱼ ρᵢ Nᵢ(z) Tₐᵢⱼ Nⱼ(z′). Gradients move the Nᵢ; ρ and T are counted."""
 
-    def __init__(self, centres: Floats, spread: float) -> None:
+    def __init__(self, centres: Float32s, spread: float) -> None:
         super().__init__()
         self.centres = nn.Parameter(torch.tensor(centres))
         self.log_spread = nn.Parameter(torch.tensor(spread).log())
@@ -94,7 +95,7 @@ class Prior(nn.Module):
 
 
 def fit_bottleneck(
-    steps: Experience, described: Floats, centres: Floats, beta: float, run: Run
+    steps: Experience, described: Float32s, centres: Float32s, beta: float, run: Run
 ) -> Fitted:
     """Train on `steps`, given each of their frames `described`, and a prior's first `centres`."""
     targets = torch.from_numpy(described)

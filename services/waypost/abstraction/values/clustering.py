@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.encoder import Floats
-from waypost.abstraction.hmm import Ints, nearest
+from waypost.abstraction.codebook import nearest
+from waypost.arrays import Float32s, Int64s
 from waypost.run import Run
 
 _SEEDING_POINTS = 30_000
@@ -14,7 +14,7 @@ _SAME = 1e-6  # A squared distance that is only rounding.
 _ROUNDS = 10
 
 
-def first_centres(z: Floats, count: int, rng: np.random.Generator, run: Run) -> Floats:
+def first_centres(z: Float32s, count: int, rng: np.random.Generator, run: Run) -> Float32s:
     """Up to `count` points of `z`, well spread (k-means++). Fewer, if `z` has no more."""
     z = z[rng.permutation(len(z))[:_SEEDING_POINTS]]
     chosen, squares = [0], np.full(len(z), np.inf)
@@ -28,7 +28,7 @@ def first_centres(z: Floats, count: int, rng: np.random.Generator, run: Run) -> 
     return z[chosen]
 
 
-def settle(centres: Floats, z: Floats, run: Run) -> Floats:
+def settle(centres: Float32s, z: Float32s, run: Run) -> Float32s:
     """Move each centre to the mean of its points, several times. One with no points is dropped."""
     for done in range(_ROUNDS):
         run.report("settling states", done, _ROUNDS)
@@ -37,7 +37,7 @@ def settle(centres: Floats, z: Floats, run: Run) -> Floats:
     return centres
 
 
-def means_by(labels: Ints, points: NDArray[Any]) -> Floats:
+def means_by(labels: Int64s, points: NDArray[Any]) -> Float32s:
     """The mean of the points with each label from 0 up; zeros for a label that none has."""
     sums = [np.bincount(labels, column) for column in points.reshape(len(points), -1).T]
     means = np.stack(sums, axis=1) / np.maximum(np.bincount(labels), 1)[:, None]

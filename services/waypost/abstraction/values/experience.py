@@ -7,26 +7,27 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.encoder import Encoder, Floats
-from waypost.abstraction.hmm import Counts, Ints
+from waypost.abstraction.counts import Counts
+from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.values.online import ENVS
 from waypost.abstraction.values.teacher import explore
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.collecting import collect
+from waypost.experience.herd import Herd
+from waypost.experience.observations import Observations
+from waypost.experience.simulator import Simulator
+from waypost.experience.transitions import Transitions
 from waypost.run import Run
-from waypost.worlds.collecting import collect
-from waypost.worlds.herd import Herd
-from waypost.worlds.observations import Observations
-from waypost.worlds.simulator import Simulator
-from waypost.worlds.transitions import Transitions
 
 
 @dataclass(frozen=True)
 class Experience:
-    q_values: Floats
+    q_values: Float32s
     """frames × tasks × actions. The other arrays have an entry for each step."""
-    before: Ints
-    after: Ints
-    actions: Ints
-    rewards: Floats
+    before: Int64s
+    after: Int64s
+    actions: Int64s
+    rewards: Float32s
     terminations: NDArray[np.bool_]
 
     @classmethod
@@ -59,7 +60,7 @@ class Experience:
         columns = [np.concatenate(column)[:steps] for column in zip(*rows, strict=True)]
         return cls(np.concatenate(frames), *columns)
 
-    def select(self, steps: Ints) -> Self:
+    def select(self, steps: Int64s) -> Self:
         """Some of the steps, with only their own frames."""
         ends = np.concatenate([self.before[steps], self.after[steps]])
         frames, renumbered = np.unique(ends, return_inverse=True)
@@ -67,7 +68,7 @@ class Experience:
         others = self.actions[steps], self.rewards[steps], self.terminations[steps]
         return type(self)(self.q_values[frames], before, after, *others)
 
-    def counts(self, states: Ints, state_count: int) -> Counts:
+    def counts(self, states: Int64s, state_count: int) -> Counts:
         """Count the steps, given the state of each frame."""
         before, after = states[self.before], states[self.after]
         shape = (state_count, self.q_values.shape[2])
@@ -80,7 +81,7 @@ def record(
     """As `Experience.of_play`, but keeping the observations."""
     rng = np.random.default_rng([seed, 1])
 
-    def choose(observations: Observations, infos: list[dict[str, Any]]) -> Ints:
+    def choose(observations: Observations, infos: list[dict[str, Any]]) -> Int64s:
         q_values = teacher.encode(observations).reshape(len(infos), -1, simulator.action_count)
         return explore(q_values, np.array([info.get("task", 0) for info in infos]), epsilon, rng)
 

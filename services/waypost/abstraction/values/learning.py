@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waypost.abstraction.encoder import Encoder, Floats
-from waypost.abstraction.hmm import Emissions, Ints, nearest
+from waypost.abstraction.codebook import Codebook, nearest
+from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
 from waypost.abstraction.values.bottleneck import fit_bottleneck
@@ -16,13 +16,14 @@ from waypost.abstraction.values.offline import teach_offline
 from waypost.abstraction.values.online import teach_online
 from waypost.abstraction.values.settings import ValueSettings, discount_for
 from waypost.abstraction.values.teacher import Teacher, has_pictures
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.collecting import collect
+from waypost.experience.logs import Log
+from waypost.experience.simulator import Simulator
+from waypost.experience.transitions import Transitions
 from waypost.neural import seeded
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
-from waypost.worlds.collecting import collect
-from waypost.worlds.logs import Log
-from waypost.worlds.simulator import Simulator
-from waypost.worlds.transitions import Transitions
 
 _PROBE_STEPS = 2000  # Random steps that give the inputs' scale and the number of tasks.
 _HELD_OUT_STEPS = 20_000
@@ -123,7 +124,7 @@ def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) ->
     }
     return Learned(
         Encoder(teacher.layout, teacher.weights | nest("readout", readout), teacher.norm),
-        Emissions.fit(centres[used], merged, z),
+        Codebook.fit(centres[used], merged, z),
         experience.counts(states, int(merged.max()) + 1),
         taught.held_out,
         taught.discount,
@@ -132,7 +133,7 @@ def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) ->
     )
 
 
-def _nearest_centres(q_values: Floats, readout: Arrays, centres: Floats, run: Run) -> Ints:
+def _nearest_centres(q_values: Float32s, readout: Arrays, centres: Float32s, run: Run) -> Int64s:
     chunks = []
     for start in range(0, len(q_values), _CHUNK):
         run.report("counting", start, len(q_values))

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from waypost.abstraction.encoder import Floats
-from waypost.abstraction.hmm import Counts, Ints
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.values.clustering import means_by
+from waypost.arrays import Float32s, Int64s
 
 _NOISES = 4  # Values agree within this many of the teacher's largest errors,
 _GAP_SHARE = 0.5  # but never more than this share of the typical gap between actions.
@@ -20,7 +20,7 @@ _LEADERS_TRIED = 3
 Table = NDArray[np.floating]
 
 
-def merge(mean_q: Floats, counts: Counts, gap: Floats, discount: float) -> Ints:
+def merge(mean_q: Float32s, counts: Counts, gap: Float32s, discount: float) -> Int64s:
     """The merged state of each state. `mean_q` is states × tasks × actions; `gap` is by task.
 
     Two states merge if their values are close, their best actions tie, and every action leads
@@ -49,20 +49,20 @@ def merge(mean_q: Floats, counts: Counts, gap: Floats, discount: float) -> Ints:
     return _group(points, order, agree)
 
 
-def _backed_up(mean_q: Floats, counts: Counts, values: Floats, discount: float) -> Table:
+def _backed_up(mean_q: Float32s, counts: Counts, values: Float32s, discount: float) -> Table:
     """Q-values from the counted rewards and the next states' `values`; `mean_q` where untried."""
     onward = counts.matrix(end_state=True) @ np.pad(values, ((0, 1), (0, 0)))
     q_values = counts.rewards + discount * onward[: counts.tries.size].reshape(counts.rewards.shape)
     return np.where(counts.tries[:, None] > 0, q_values.swapaxes(1, 2), mean_q)
 
 
-def _ties(q_values: Table, one: Ints, other: Ints) -> bool:
+def _ties(q_values: Table, one: Int64s, other: Int64s) -> bool:
     """Whether two choices of an action for each task are worth the same in all these states."""
     tasks = np.arange(len(one))
     return bool(np.abs(q_values[:, tasks, one] - q_values[:, tasks, other]).max() <= _TIE)
 
 
-def _group(points: Table, order: Ints, agree: Callable[[int, int], bool]) -> Ints:
+def _group(points: Table, order: Int64s, agree: Callable[[int, int], bool]) -> Int64s:
     """In `order`, each state joins the nearest leader within 1 that it agrees with, or leads."""
     groups = np.empty(len(points), np.int64)
     leaders: list[int] = []

@@ -6,8 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from waypost.abstraction.values.teacher import BATCH, Teacher
+from waypost.experience.transitions import Transitions
 from waypost.run import Run
-from waypost.worlds.transitions import Transitions
 
 _ADVANTAGE_WEIGHT = 10  # The gaps between actions are small beside the values, and decide more.
 

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.encoder import Floats
 from waypost.abstraction.values.teacher import BATCH, Teacher, explore
+from waypost.arrays import Float32s
+from waypost.experience.herd import Herd
+from waypost.experience.observations import Observations
+from waypost.experience.simulator import Simulator
 from waypost.run import Run
 from waypost.snapshot import Snapshot, nest, unnest
-from waypost.worlds.herd import Herd
-from waypost.worlds.observations import Observations
-from waypost.worlds.simulator import Simulator
 
 ENVS = 128
 _ROUND = 4096  # Steps between spells of learning.
@@ -29,8 +29,8 @@ class Rollout:
 
     observations: Observations
     actions: NDArray[np.int64]
-    rewards: Floats
-    next_values: Floats
+    rewards: Float32s
+    next_values: Float32s
     """The best Q-value where the step arrived, or 0 where the task ended."""
     continues: NDArray[np.bool_]
     """Whether the next step belongs to the same return: not after an end or an exploring move."""
@@ -60,7 +60,7 @@ def _snapshot(teacher: Teacher, herd: Herd, done: int) -> Snapshot:
 
 
 def _act(
-    herd: Herd, progress: float, discount: float, rng: np.random.Generator, q_values: Floats
+    herd: Herd, progress: float, discount: float, rng: np.random.Generator, q_values: Float32s
 ) -> NDArray[np.int64]:
     """After the opening, about two random moves within the discount's view, and then fewer."""
     rate = 1 - discount
@@ -79,7 +79,7 @@ def _act(
 def _roll(
     teacher: Teacher,
     herd: Herd,
-    act: Callable[[Floats], NDArray[np.int64]],
+    act: Callable[[Float32s], NDArray[np.int64]],
     report: Callable[[], None],
 ) -> Rollout:
     seen, steps = [], []
@@ -101,7 +101,7 @@ def _roll(
     return Rollout(observations, actions, teacher.scaled(rewards), next_values, continues)
 
 
-def lambda_returns(rollout: Rollout, discount: float) -> Floats:
+def lambda_returns(rollout: Rollout, discount: float) -> Float32s:
     """Watkins's Q(λ) targets, time × environments × tasks."""
     returns = np.empty_like(rollout.rewards)
     later = rollout.next_values[-1]

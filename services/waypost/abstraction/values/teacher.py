@@ -7,11 +7,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from waypost.abstraction.encoder import Encoder, Floats, Stem
+from waypost.abstraction.encoder import Encoder, Stem
 from waypost.abstraction.network import Network
+from waypost.arrays import Float32s
+from waypost.experience.observations import Observations, ObservationSpec
 from waypost.neural import bfloat16_pays, choose_device, load_training_state, training_state
 from waypost.snapshot import Arrays, Snapshot, nest, unnest
-from waypost.worlds.observations import Layout, Observations
 
 BATCH = 256
 _HIDDEN = 128
@@ -19,14 +20,14 @@ _RATE = 3e-3
 _GENTLE_RATE = 7e-4  # For pictures with several tasks, where the usual one blinds the network.
 
 
-def has_pictures(layout: Layout) -> bool:
+def has_pictures(layout: ObservationSpec) -> bool:
     return any(stem.is_image and not stem.is_grid for stem in map(Stem, layout.parts))
 
 
 class Teacher:
     """A Q-network and its optimiser. Its values are in units of `unit` rewards."""
 
-    def __init__(self, layout: Layout, tasks: int, actions: int, device: str) -> None:
+    def __init__(self, layout: ObservationSpec, tasks: int, actions: int, device: str) -> None:
         self.shape = (tasks, actions)
         self.unit = 0.0
         """The size of a typical reward, or 0 until one has been seen."""
@@ -36,7 +37,7 @@ class Teacher:
         self._optimiser = torch.optim.Adam(self.network.parameters(), self._rate, fused=True)
         self._half = bfloat16_pays(self.device)
 
-    def scaled(self, rewards: Floats) -> Floats:
+    def scaled(self, rewards: Float32s) -> Float32s:
         """Rewards in the teacher's unit, which the first ones that are not 0 set for good."""
         if not self.unit and rewards.any():
             self.unit = float(np.abs(rewards[rewards != 0]).mean())
@@ -47,14 +48,16 @@ class Teacher:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._half):
             return self.network(observations).view(-1, *self.shape)
 
-    def q_values(self, observations: Observations) -> Floats:
+    def q_values(self, observations: Observations) -> Float32s:
         with torch.no_grad():
             return self.predict(observations).cpu().numpy()
 
     def tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def errors(self, observations: Observations, actions: NDArray[Any], targets: Floats) -> Tensor:
+    def errors(
+        self, observations: Observations, actions: NDArray[Any], targets: Float32s
+    ) -> Tensor:
         """The squared error of each taken action's values. `targets` is batch × tasks."""
         taken = self.tensor(actions).view(-1, 1, 1).expand(-1, self.shape[0], 1)
         values = self.predict(observations).gather(2, taken).squeeze(2)
@@ -87,7 +90,7 @@ class Teacher:
 
 
 def explore(
-    q_values: Floats, pursued: NDArray[Any], epsilon: float, rng: np.random.Generator
+    q_values: Float32s, pursued: NDArray[Any], epsilon: float, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """Each environment's best action for the task it pursues, or with chance `epsilon` any."""
     count, _, action_count = q_values.shape

@@ -15,10 +15,10 @@ from waypost.decisions.options.arenas import (
     within_reach,
 )
 from waypost.decisions.options.recipe import Recipe
-from waypost.worlds.floor import Floor
-from waypost.worlds.listing import Listing
-from waypost.worlds.minigrid import KINDS, draw
-from waypost.worlds.table import DONE
+from waypost.experience.listing import Listing
+from waypost.experience.minigrid import KINDS, draw
+from waypost.experience.state_table import DONE
+from waypost.maps.floor import Floor
 
 
 def reach_on_map(floor: Floor, spawns: Indices, recipe: Recipe) -> Indices:

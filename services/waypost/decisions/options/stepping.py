@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.decisions.options.arenas import Arena, Indices
-from waypost.worlds.minigrid import draw, kind_of, kinds_of, pose_of
-from waypost.worlds.observations import Layout
-from waypost.worlds.simulator import Env
+from waypost.experience.minigrid import draw, kind_of, kinds_of, pose_of
+from waypost.experience.observations import ObservationSpec
+from waypost.experience.simulator import Env
 
 _PROBE_STEPS = 8
 
@@ -29,7 +29,7 @@ class View(Protocol):
 class ObservationView:
     """The state is the observation, with its parts end to end."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: ObservationSpec) -> None:
         self._layout = layout
 
     def reset(self, env: Env, seed: int) -> Any:

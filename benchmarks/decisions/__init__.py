@@ -1,0 +1,1 @@
+"""Decision scores, by `routes` and by `options`, and what they are good for."""

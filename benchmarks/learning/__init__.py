@@ -1,0 +1,1 @@
+"""Abstractions learned from simulators and logs."""

@@ -1,0 +1,1 @@
+"""The services: throughput, overload and faults."""

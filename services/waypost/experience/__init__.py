@@ -1,0 +1,1 @@
+"""Experience: observation specs, simulators, rollouts and logs."""

@@ -1,0 +1,1 @@
+"""Maps: the three file formats, masks and the drivable floor."""

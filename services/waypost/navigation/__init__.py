@@ -1,0 +1,1 @@
+"""Plans, guidance and the route graph on a floor. None of it needs a trained model."""

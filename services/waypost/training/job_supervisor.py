@@ -1,0 +1,118 @@
+"""Run each attempt at a job in a process of its own, and watch over it.
+
+A process can be stopped at once and measured, whatever the learner is doing, and its memory goes
+back to the system when it ends.
+"""
+
+import secrets
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from time import monotonic, sleep
+
+import psutil
+import structlog
+
+from waypost.errors import NotFound, Unavailable
+from waypost.server.settings import Settings
+from waypost.store import Store
+from waypost.store.job_record import Job
+from waypost.store.jobs import Fenced
+from waypost.training.scratch import scratch
+
+log = structlog.get_logger()
+
+_LOOK_SECONDS = 0.1
+
+
+def _start_attempt() -> subprocess.Popen[str]:
+    """A process that has done its imports, so that a job is not held while nothing is done."""
+    command = [sys.executable, "-P", "-m", "waypost.training.attempt"]
+    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    assert process.stdout is not None
+    process.stdout.read()
+    return process
+
+
+class JobSupervisor:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._jobs = store.jobs
+        self._stop_by: float | None = None
+        self._standby = _start_attempt()
+
+    def stop(self) -> None:
+        """Have the running job save a checkpoint, and give it back. Safe in a signal handler."""
+        self._stop_by = self._stop_by or monotonic() + self._settings.shutdown_seconds
+
+    def run(self, job_id: str) -> None:
+        if self._standby.poll() is not None:
+            self._standby = _start_attempt()
+        process, token = self._standby, secrets.token_hex(16)
+        try:
+            job = self._jobs.claim(job_id, token, self._settings.lease_seconds)
+        except (Fenced, NotFound, Unavailable):
+            return  # It has ended or is taken; or the dispatcher will send it again.
+        log.info("starting a job", job=job.id, attempt=job.attempt, resumed=job.resumed)
+        with suppress(Fenced, NotFound), scratch() as folder:
+            try:
+                with suppress(BrokenPipeError):
+                    print(job.id, token, folder, file=process.stdin, flush=True)
+                record_outcome = self._watch(job, process)
+            finally:
+                process.kill()
+                process.communicate()
+            self._persist(record_outcome)
+        log.info("left a job", job=job.id, attempt=job.attempt)
+        if not self._stop_by:
+            self._standby = _start_attempt()
+
+    def _watch(self, job: Job, process: subprocess.Popen[str]) -> Callable[[], None]:
+        """Hold the lease until the attempt is over. Returns what to record if it recorded nothing.
+
+        Raises `Fenced` as soon as the job has ended or passed on.
+        """
+        settings, held = self._settings, (job.id, job.token)
+        usage, started = psutil.Process(process.pid), monotonic()
+        renew_at = started
+        while process.poll() is None:
+            if job.spent_seconds + monotonic() - started > settings.job_seconds:
+                message = f"the job ran past {settings.job_seconds:g} s (WAYPOST_JOB_SECONDS)"
+                return partial(self._jobs.fail, *held, "TIME_LIMIT", message)
+            with suppress(psutil.NoSuchProcess):
+                if usage.memory_info().rss > settings.job_memory:
+                    limit = settings.job_memory.human_readable()
+                    message = f"the job needed over {limit} of memory (WAYPOST_JOB_MEMORY)"
+                    return partial(self._jobs.fail, *held, "MEMORY_LIMIT", message)
+            if self._stop_by:
+                process.terminate()
+                if monotonic() > self._stop_by:
+                    break
+            with suppress(Unavailable):
+                if monotonic() >= renew_at:
+                    self._jobs.renew(*held, settings.lease_seconds)
+                    renew_at = monotonic() + settings.lease_seconds / 5
+                elif self._jobs.get(job.id).token != job.token:
+                    raise Fenced
+            sleep(_LOOK_SECONDS)
+        if self._stop_by or process.returncode == 0:
+            return partial(self._jobs.release, *held)
+        return partial(self._jobs.lose, *held, f"its process {_how_it_ended(process.returncode)}")
+
+    def _persist(self, write: Callable[[], None]) -> None:
+        """Try for as long as the lease could last. After that, the dispatcher takes over."""
+        give_up = monotonic() + self._settings.lease_seconds
+        while monotonic() < give_up:
+            with suppress(Unavailable):
+                return write()
+            sleep(_LOOK_SECONDS)
+        return None
+
+
+def _how_it_ended(code: int) -> str:
+    if code < 0:
+        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
+    return f"exited with status {code}"
