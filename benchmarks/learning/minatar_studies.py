@@ -1,7 +1,7 @@
 """What the states and the planning contribute on MinAtar.
 
-python -m benchmarks.learning.minatar_studies states    return against the number of states, with a plot
-python -m benchmarks.learning.minatar_studies weak      value iteration on the steps of weak teachers
+python -m benchmarks.learning.minatar_studies states    return against the number of states
+python -m benchmarks.learning.minatar_studies weak      value iteration on weak teachers' steps
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""MLServer at its best setting, for benchmarks.serving.throughput. It runs in an environment of its own.
+"""MLServer at its best setting, for the throughput benchmark. It runs in a venv of its own.
 
 python -m benchmarks.serving.mlserver_peer FOLDER PORT HTTP_PORT
 

@@ -26,7 +26,7 @@ from waypost.stack.running import free_ports
 from waypost_client.tensors import to_inputs
 from waypost_v1.inference_pb2 import ScoreRequest
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 SECONDS, ROUNDS = 0.6, 7
 OURS, THEIRS = "/waypost.v1.InferenceService/", "/inference.GRPCInferenceService/"
 
