@@ -142,7 +142,7 @@ class _Learner:
 
     def _push(self, goals: Int32s, tapered: bool) -> None:
         graph, moves = self._graph, self._moves
-        labels, order = graph.settle(goals)
+        labels, order = graph.dijkstra(goals)
         count = trips.list_moves(graph.successors, graph.costs, labels, order, moves)
         if count > len(order) - len(goals):
             trips.weigh_moves(moves, len(order), self._default, graph.action_count)

@@ -74,17 +74,17 @@ class Graph:
 
     def cost_to_go(self, goals: ArrayLike, blocked: ArrayLike | None = None) -> NDArray[np.float64]:
         """Each state's cost to the nearest of `goals`, or inf. `blocked` masks states to avoid."""
-        return self.settle(goals, blocked)[0]
+        return self.dijkstra(goals, blocked)[0]
 
-    def settle(
+    def dijkstra(
         self, goals: ArrayLike, blocked: ArrayLike | None = None
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """`cost_to_go`, and the states with a route, each after all that its best moves lead to."""
         labels, ends = self._labels(blocked), checked_states(goals, self.state_count)
         if self._even:
-            order = search.settle_evenly(self.successors, *self._even, ends, labels)
+            order = search.breadth_first(self.successors, *self._even, ends, labels)
         else:
-            order = search.settle(self.successors, self._incoming, self.costs, ends, labels)
+            order = search.dijkstra(self.successors, self._incoming, self.costs, ends, labels)
         return (labels if blocked is None else np.abs(labels, out=labels)), order
 
     def follow(self, cost_to_go: NDArray[np.float64], start: int) -> Route | None:
@@ -101,7 +101,7 @@ class Graph:
             return None
         if self.opposite is not None:
             guide = self._landmarks
-            done = search.settle_towards(self.successors, self.costs, guide, goal, start, labels)
+            done = search.a_star(self.successors, self.costs, guide, goal, start, labels)
             # The trace can fail only on a route so dear that its sums are no longer exact.
             if done and (
                 (route := self._trace(labels, guide, start, goal)) or labels[start] == np.inf

@@ -112,7 +112,7 @@ def _empty_ring(span: float) -> Int32s:
 
 
 @compiled
-def settle(
+def dijkstra(
     successors: Int32s, incoming: Incoming | None, costs: Costs, goals: Int32s, labels: Float64s
 ) -> Int32s:
     """Label every state, and list those with a route in the order that they were settled.
@@ -170,10 +170,10 @@ def settle(
 
 
 @compiled
-def settle_evenly(
+def breadth_first(
     successors: Int32s, actions: int, cost: float, goals: Int32s, labels: Float64s
 ) -> Int32s:
-    """`settle` for a reversible graph whose moves, all among the first `actions`, have one cost.
+    """`dijkstra` for a reversible graph whose moves, all among the first `actions`, have one cost.
 
     This is breadth-first search, with no branch for a maze's twists to mispredict.
     """
@@ -205,14 +205,14 @@ def _at_least(landmarks: Float64s, state: int, other: int) -> float:
 
 
 @compiled
-def settle_towards(
+def a_star(
     successors: Int32s, costs: Costs, landmarks: Float64s, goal: int, start: int, labels: Float64s
 ) -> bool:
     """A* on a reversible graph: label `start`, and every state that might lead to a better route.
 
     A state's estimate is its label plus the landmarks' bound on reaching it from `start`. Buckets
     are not final here, so they are narrow, and first in, first out; but a move that leaves the
-    estimate as it was goes first. Returns False on giving up, once `settle` would be quicker.
+    estimate as it was goes first. Returns False on giving up, once `dijkstra` would be quicker.
     """
     scale, actions = (16 if len(costs.uniform) else 256) / costs.unit, successors.shape[1]
     while costs.dearest * scale > _MOST_BUCKETS:

@@ -65,7 +65,7 @@ def _spread(floor: Floor, graph: Graph, decisions: Decisions, spacing: float) ->
 
 def _territories(graph: Graph, nodes: Int32s) -> tuple[Float64s, Int32s]:
     """Each state's cost to the nearest of `nodes`, and which one that is."""
-    labels, order = graph.settle(nodes)
+    labels, order = graph.dijkstra(nodes)
     return labels, _owners(graph.successors, graph.costs, labels, order)
 
 
