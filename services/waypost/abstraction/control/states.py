@@ -5,11 +5,11 @@ import scipy.sparse
 import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
-from waypost.abstraction.codebook import nearest
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.values.clustering import means_by
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.transitions import Transitions
+from waypost.nearest import Centres
 from waypost.run import Run
 
 MAX_CENTRES = 100_000
@@ -35,7 +35,9 @@ def find_states(
     """
     points = z[steps.seen]
     centres = _cover(points, radius, run)
-    found, _ = nearest(centres, points, lambda done: run.report("clustering", done, len(points)))
+    found, _ = Centres(centres).nearest(
+        points, lambda done: run.report("clustering", done, len(points))
+    )
     _, found, sizes = np.unique(found, return_inverse=True, return_counts=True)
     order = np.argsort(-sizes, kind="stable")
     centres = means_by(found, points)[order]
@@ -64,7 +66,7 @@ def _cover(points: Float32s, radius: float, run: Run) -> Float32s:
     for start in range(0, len(points), _BATCH):
         run.report("clustering", start, len(points), centres=len(centres))
         batch = points[start : start + _BATCH]
-        uncovered = batch[nearest(centres, batch)[1] > radius]
+        uncovered = batch[Centres(centres).nearest(batch)[1] > radius]
         opened = []
         while len(uncovered):
             opened.append(uncovered[0])
@@ -78,15 +80,11 @@ def _cover(points: Float32s, radius: float, run: Run) -> Float32s:
 
 def _larger_neighbours(centres: Float32s, run: Run) -> tuple[Int64s, Float32s]:
     """Each centre's nearest among those before it. The first has itself."""
-    centred = centres - centres.mean(0)
-    halves = np.square(centred).sum(1) / 2
     neighbours = np.zeros(len(centres), np.int64)
-    for start in range(1, len(centres), 64):
-        run.report("clustering", start, len(centres))
-        stop = min(start + 64, len(centres))
-        closeness = centred[start:stop] @ centred[:stop].T - halves[:stop]
-        closeness[:, start:][np.triu_indices(stop - start)] = -np.inf
-        neighbours[start:stop] = closeness.argmax(1)
+    for block, closeness in Centres(centres).blocks(centres):
+        run.report("clustering", block.start, len(centres))
+        earlier = np.tri(*closeness.shape, block.start - 1, bool)
+        neighbours[block] = np.where(earlier, closeness, -np.inf).argmax(1)
     return neighbours, np.linalg.norm(centres - centres[neighbours], axis=1)
 
 

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from waypost.abstraction.codebook import nearest
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.network import frozen_layer
 from waypost.abstraction.values.experience import Experience
 from waypost.arrays import Float32s
+from waypost.nearest import Centres
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
 
@@ -69,9 +69,8 @@ class Prior(nn.Module):
 
     def _emit(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """The nearest states, and the log density of z under each, less a constant."""
-        with torch.no_grad():
-            closeness = torch.addmm(-self.centres.square().sum(1) / 2, z, self.centres.T)
-            states = closeness.topk(min(_CANDIDATES, len(self.centres))).indices
+        search = Centres(self.centres.detach().numpy())
+        states = torch.from_numpy(search.k_nearest(z.detach().numpy(), _CANDIDATES))
         squares = (z[:, None] - self.centres[states]).square().sum(2)
         return states, -squares / (2 * self.log_spread.exp() ** 2) - z.shape[1] * self.log_spread
 
@@ -100,7 +99,7 @@ def fit_bottleneck(
     """Train on `steps`, given each of their frames `described`, and a prior's first `centres`."""
     targets = torch.from_numpy(described)
     encoder = GaussianEncoder(described.shape[1])
-    variance = np.square(nearest(centres, described)[1]).mean() / described.shape[1]
+    variance = np.square(Centres(centres).nearest(described)[1]).mean() / described.shape[1]
     prior = Prior(centres, float(np.sqrt(variance + np.exp(2 * _FIRST_LOG_SD))))
     optimiser = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE, fused=True)
     # Adam ignores scale, so with this `eps` the prior learns as if its term had no β.
@@ -110,7 +109,7 @@ def fit_bottleneck(
         run.report("fitting the bottleneck", done, _UPDATES)
         if done % _RECOUNT_EVERY == 0:
             with torch.no_grad():
-                states, _ = nearest(prior.centres.numpy(), encoder(targets)[0].numpy())
+                states, _ = Centres(prior.centres.numpy()).nearest(encoder(targets)[0].numpy())
             prior.recount(steps.counts(states, len(centres)))
         error, divergence = _terms(encoder, prior, steps, targets, _BATCH)
         optimiser.zero_grad()

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.codebook import nearest
 from waypost.arrays import Float32s, Int64s
+from waypost.nearest import Centres
 from waypost.run import Run
 
 _SEEDING_POINTS = 30_000
@@ -32,7 +32,7 @@ def settle(centres: Float32s, z: Float32s, run: Run) -> Float32s:
     """Move each centre to the mean of its points, several times. One with no points is dropped."""
     for done in range(_ROUNDS):
         run.report("settling states", done, _ROUNDS)
-        _, labels = np.unique(nearest(centres, z)[0], return_inverse=True)
+        _, labels = np.unique(Centres(centres).nearest(z)[0], return_inverse=True)
         centres = means_by(labels, z)
     return centres
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from waypost.abstraction.codebook import Codebook, nearest
+from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
@@ -21,6 +21,7 @@ from waypost.experience.collecting import collect
 from waypost.experience.logs import Log
 from waypost.experience.simulator import Simulator
 from waypost.experience.transitions import Transitions
+from waypost.nearest import Centres
 from waypost.neural import seeded
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
@@ -137,5 +138,7 @@ def _nearest_centres(q_values: Float32s, readout: Arrays, centres: Float32s, run
     chunks = []
     for start in range(0, len(q_values), _CHUNK):
         run.report("counting", start, len(q_values))
-        chunks.append(nearest(centres, read_out(q_values[start : start + _CHUNK], readout))[0])
+        chunks.append(
+            Centres(centres).nearest(read_out(q_values[start : start + _CHUNK], readout))[0]
+        )
     return np.concatenate(chunks)
