@@ -33,7 +33,7 @@ class Peer(MLModel):
             yield await self.predict(payload)
 
 
-class Table(Peer):
+class ScoreLookup(Peer):
     async def load(self):
         model = waypost.load(Path(sys.argv[1]) / "table.waypost")
         x, y = model.positions(np.arange(model.state_count)).T
@@ -76,7 +76,7 @@ class Torch(Peer):
 
 
 def main(folder, port, http_port):
-    models = {"table": Table, "torch": Torch, "wrapped": Wrapped}
+    models = {"table": ScoreLookup, "torch": Torch, "wrapped": Wrapped}
     for name in models:
         batch = np.load(folder / ("table.npy" if name == "table" else "images.npy"))
         inputs = [NumpyCodec.encode_input("x", batch)]

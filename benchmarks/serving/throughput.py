@@ -58,7 +58,7 @@ def listening(port, folder, *command):
 
 
 @contextmanager
-def rivals(folder):
+def peer_servers(folder):
     """MLServer, and a server that does no work."""
     port, http_port, empty_port = free_ports(3)
     peer = ROOT / ".venv-mlserver" / "bin" / "python", "-m", "benchmarks.serving.mlserver_peer"
@@ -134,7 +134,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         inputs = write_models(folder)
-        with private_stack(folder, workers=0) as (stack, client), rivals(folder) as others:
+        with private_stack(folder, workers=0) as (stack, client), peer_servers(folder) as others:
             for model, batch in inputs.items():
                 client.import_model(model, (folder / f"{model}.waypost").read_bytes())
                 client.locate(f"{model}@1", batch)

@@ -1,4 +1,4 @@
-"""A two-way stream, used as a series of questions and answers."""
+"""A two-way stream, used as a series of requests and replies."""
 
 import threading
 import time

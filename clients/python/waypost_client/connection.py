@@ -99,7 +99,7 @@ class Endpoint:
         finally:
             replies.cancel()
 
-    def dialogue(self, method: Any) -> BidiStream:
+    def bidi_stream(self, method: Any) -> BidiStream:
         """A two-way stream with one reply to each request."""
         return BidiStream(
             lambda requests: method(requests, metadata=self._metadata),

@@ -80,10 +80,10 @@ class InferenceCalls(Connection):
     @contextmanager
     def score_stream(self, model: str) -> Iterator[Callable[[Observed], NDArray[np.float32]]]:
         """Gives a function like `scores`, on one stream. It is quicker for many small batches."""
-        with closing(self._inference.dialogue(self._inference_stub.StreamScores)) as dialogue:
+        with closing(self._inference.bidi_stream(self._inference_stub.StreamScores)) as stream:
 
             def ask(model: str, inputs: Any) -> Any:
-                return dialogue.ask(pb.StreamScoresRequest(model=model, inputs=inputs))
+                return stream.ask(pb.StreamScoresRequest(model=model, inputs=inputs))
 
             yield lambda inputs: _joined(_in_slices(model, inputs, ask), "scores", np.float32)
 

@@ -73,7 +73,7 @@ class Replanner:
         self, ask: Callable[[Any], Any], model: str, goal: Point, tolerance: float
     ) -> None:
         self._ask = ask
-        self._aim: dict[str, Any] = {
+        self._target: dict[str, Any] = {
             "model": model,
             "goal": _position(goal),
             "tolerance": _number(tolerance),
@@ -83,7 +83,7 @@ class Replanner:
         """The next waypoint from `position`. `obstacles` hold for this answer only."""
         discs = _obstacles(obstacles)
         reply = self._ask(
-            pb.ReplanRequest(position=_position(position), obstacles=discs, **self._aim)
+            pb.ReplanRequest(position=_position(position), obstacles=discs, **self._target)
         )
         return Guidance(
             reply.version,
@@ -141,8 +141,8 @@ class PlanningCalls(Connection):
     @contextmanager
     def replanner(self, model: str, goal: Point, *, tolerance: float = 0.0) -> Iterator[Replanner]:
         """A stream that guides one robot to `goal`."""
-        with closing(self._planner.dialogue(self._planner_stub.Replan)) as dialogue:
-            yield Replanner(dialogue.ask, model, goal, tolerance)
+        with closing(self._planner.bidi_stream(self._planner_stub.Replan)) as stream:
+            yield Replanner(stream.ask, model, goal, tolerance)
 
     def values(self, model: str, goal: Point) -> NDArray[np.float64]:
         """Each state's value for reaching `goal`: minus the cost to go, or -inf with no route."""

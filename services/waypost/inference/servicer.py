@@ -9,7 +9,7 @@ from waypost.model import Model
 from waypost.model.answers import Located
 from waypost.server import wire
 from waypost.server.host import Host
-from waypost.server.request_metrics import TALLIES
+from waypost.server.request_metrics import REQUEST_METRICS
 from waypost_client.tensors import from_array
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1.common_pb2 import Inputs
@@ -88,7 +88,7 @@ class InferenceServicer:
             located, scores = _locate(model, batch)
         else:
             located, scores = await self._host.compute(_locate, model, batch)
-        TALLIES.observed(len(scores), located.unknown_count)
+        REQUEST_METRICS.observed(len(scores), located.unknown_count)
         return version, located, scores
 
 

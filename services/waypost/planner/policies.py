@@ -6,7 +6,7 @@ from waypost.errors import WaypostError
 from waypost.model import Model
 from waypost.server import wire
 from waypost.server.host import Host
-from waypost.server.request_metrics import TALLIES
+from waypost.server.request_metrics import REQUEST_METRICS
 from waypost_v1 import policy_pb2 as pb
 
 
@@ -22,9 +22,9 @@ class PolicyServicer:
             reply = await self._host.compute(_act, model, request)
         except WaypostError as error:
             if error.reason == "UNKNOWN_OBSERVATION":
-                TALLIES.observed(1, unknown=1)
+                REQUEST_METRICS.observed(1, unknown=1)
             raise
-        TALLIES.observed(1, reply.unknown)
+        REQUEST_METRICS.observed(1, reply.unknown)
         reply.version = version
         return reply
 

@@ -18,7 +18,7 @@ from waypost_v1.common_pb2 import Position
 
 _VALUES_A_SLICE = 65_536
 _BYTES_A_PIECE = 1 << 20
-_TURN_SECONDS = 0.02  # A batch gives up its thread this often, to be fair and to notice a cancel.
+_SLICE_SECONDS = 0.02  # A batch gives up its thread this often, to be fair and to notice a cancel.
 
 
 class PlannerServicer:
@@ -37,23 +37,23 @@ class PlannerServicer:
             raise LimitExceeded("BATCH_TOO_LARGE", f"a batch may have {MAX_TRIPS:,} trips")
         model, version = await self._host.models.get(request.model)
         trips = iter(request.trips)
-        while replies := await self._host.compute(_one_turn, model, version, trips):
+        while replies := await self._host.compute(_time_slice, model, version, trips):
             for reply in replies:
                 yield reply
 
     async def replan(
         self, requests: AsyncIterator[pb.ReplanRequest]
     ) -> AsyncIterator[pb.ReplanResponse]:
-        last_aim, last_end = None, -1
+        last_target, last_end = None, -1
         async for request in requests:
             model, version = await self._host.models.get(request.model)
-            aim = request.model, version, request.goal, request.tolerance
+            target = request.model, version, request.goal, request.tolerance
             # Reading off a solved goal takes less time than handing the work to a thread.
-            if aim == last_aim and not request.obstacles and model.is_solved(last_end):
+            if target == last_target and not request.obstacles and model.is_solved(last_end):
                 guidance = _guide(model, request)
             else:
                 guidance = await self._host.compute(_guide, model, request)
-            last_aim, last_end = (None if request.obstacles else aim), guidance.goal_state
+            last_target, last_end = (None if request.obstacles else target), guidance.goal_state
             yield pb.ReplanResponse(
                 version=version,
                 waypoint=pb.Waypoint(**guidance.waypoint._asdict()),
@@ -113,9 +113,9 @@ def _route(model: Model, trip: pb.Trip) -> pb.Route:
     return route
 
 
-def _one_turn(model: Model, version: int, trips: Iterable[pb.Trip]) -> list[pb.BatchPlanResponse]:
+def _time_slice(model: Model, version: int, trips: Iterable[pb.Trip]) -> list[pb.BatchPlanResponse]:
     """Answer the next few of `trips`."""
-    replies, until = [], monotonic() + _TURN_SECONDS
+    replies, until = [], monotonic() + _SLICE_SECONDS
     for trip in trips:
         try:
             replies.append(pb.BatchPlanResponse(version=version, route=_route(model, trip)))

@@ -20,7 +20,7 @@ from waypost.errors import InvalidInput
 from waypost.server import metrics
 from waypost.server.access import Access, role_needed
 from waypost.server.limits import ConcurrencyLimit
-from waypost.server.request_metrics import TALLIES
+from waypost.server.request_metrics import REQUEST_METRICS
 from waypost.server.settings import Settings
 from waypost.server.status import to_status
 
@@ -40,7 +40,7 @@ class Binder:
         self.calls = ConcurrencyLimit(settings.max_calls, "calls")
         self.streams = ConcurrencyLimit(settings.max_streams, "streams")
         self.uploads = ConcurrencyLimit(settings.max_uploads, "uploads")
-        metrics.OPEN_STREAMS.set_function(lambda: self.streams.inside + self.uploads.inside)
+        metrics.OPEN_STREAMS.set_function(lambda: self.streams.active + self.uploads.active)
 
     def bind(self, server: grpc.aio.Server, servicer: Servicer) -> None:
         handlers = {
@@ -57,14 +57,18 @@ class _Method:
         self._request_class = GetMessageClass(method.input_type)
         self._access = binder.access
         self._role = role_needed(method.containing_service.name, method.name)
-        self._tally = TALLIES.calls[method.name]
+        self._metrics = REQUEST_METRICS.methods[method.name]
         shapes: dict[tuple[bool, bool], tuple[Any, ConcurrencyLimit, _Serve]] = {
-            (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._one_reply),
+            (False, False): (grpc.unary_unary_rpc_method_handler, binder.calls, self._unary),
             (True, False): (grpc.stream_unary_rpc_method_handler, binder.uploads, self._upload),
             (False, True): (grpc.unary_stream_rpc_method_handler, binder.streams, self._download),
-            (True, True): (grpc.stream_stream_rpc_method_handler, binder.streams, self._dialogue),
+            (True, True): (
+                grpc.stream_stream_rpc_method_handler,
+                binder.streams,
+                self._bidi_stream,
+            ),
         }
-        make, self._gate, self._serve = shapes[method.client_streaming, method.server_streaming]
+        make, self._limit, self._serve = shapes[method.client_streaming, method.server_streaming]
         self.handler = make(self._guarded)
 
     async def _guarded(self, request: Any, context: Any) -> bytes | None:
@@ -72,38 +76,38 @@ class _Method:
             if not self._access.open:
                 headers = dict(context.invocation_metadata())
                 self._access.check(headers.get("authorization", ""), self._role)
-            with self._gate:
+            with self._limit:
                 return await self._serve(request, context)
         except asyncio.CancelledError:
             late = context.time_remaining() == 0
-            self._tally.untimed["DEADLINE_EXCEEDED" if late else "CANCELLED"] += 1
+            self._metrics.untimed["DEADLINE_EXCEEDED" if late else "CANCELLED"] += 1
             raise
         except Exception as error:
             status = to_status(error)
-        self._tally.untimed[status.code.name] += 1
+        self._metrics.untimed[status.code.name] += 1
         context.set_code(status.code)
         context.set_details(status.details)
         context.set_trailing_metadata(status.trailing_metadata)
         return None
 
-    async def _one_reply(self, request: bytes, _context: Any) -> bytes:
+    async def _unary(self, request: bytes, _context: Any) -> bytes:
         start = perf_counter()
         reply = (await self._answer(self._parse(request))).SerializeToString()
-        self._tally.answered(perf_counter() - start)
+        self._metrics.answered(perf_counter() - start)
         return reply
 
     async def _upload(self, requests: AsyncIterator[bytes], _context: Any) -> bytes:
         reply = await self._answer(self._parse(request) async for request in requests)
-        self._tally.untimed["OK"] += 1
+        self._metrics.untimed["OK"] += 1
         return reply.SerializeToString()
 
     async def _download(self, request: bytes, context: Any) -> None:
         async with aclosing(self._answer(self._parse(request))) as replies:
             async for reply in replies:
                 await _write(context, reply)
-        self._tally.untimed["OK"] += 1
+        self._metrics.untimed["OK"] += 1
 
-    async def _dialogue(self, _requests: Any, context: Any) -> None:
+    async def _bidi_stream(self, _requests: Any, context: Any) -> None:
         start = 0.0
 
         async def requests() -> AsyncIterator[Any]:
@@ -114,7 +118,7 @@ class _Method:
 
         async with aclosing(self._answer(requests())) as replies:
             async for reply in replies:
-                self._tally.answered(perf_counter() - start)
+                self._metrics.answered(perf_counter() - start)
                 await _write(context, reply)
 
     def _parse(self, request: bytes | None) -> Any:

@@ -13,10 +13,10 @@ class Host:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = Store(settings.redis_url.get_secret_value())
-        self.pulse = RedisHealth(self.store)
+        self.redis_health = RedisHealth(self.store)
         self.io = Pool(32, settings.max_calls + settings.max_streams, "Redis calls")
         self.compute = Pool(settings.compute_threads, settings.compute_queue, "computations")
-        self.models = ServedModels(settings, self.store, self.pulse, self.io)
+        self.models = ServedModels(settings, self.store, self.redis_health, self.io)
         self.stopping = False
 
     def stop(self) -> None:
@@ -25,4 +25,4 @@ class Host:
     @property
     def ready(self) -> bool:
         """Whether calls can be answered: from Redis, or else from the models already loaded."""
-        return not self.stopping and (self.pulse.up or self.models.cache.nbytes > 0)
+        return not self.stopping and (self.redis_health.up or self.models.cache.nbytes > 0)

@@ -61,19 +61,19 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
         [*services, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
 
-    async def tell_readiness() -> None:
+    async def update_health() -> None:
         states = health_pb2.HealthCheckResponse
         for service in ("", *services):
             await checks.set(service, states.SERVING if host.ready else states.NOT_SERVING)
 
-    await tell_readiness()
+    await update_health()
     _listen(name, host, server)
     gc.freeze()  # Otherwise each full collection walks all that was imported, stalling calls.
     await server.start()
     log.info("serving", port=settings.port(name), metrics_port=settings.metrics_port(name))
     while not host.stopping:
         await asyncio.sleep(_READINESS_SECONDS)
-        await tell_readiness()
+        await update_health()
     log.info("stopping")
     await server.stop(settings.shutdown_seconds)
 

@@ -12,21 +12,21 @@ T = TypeVar("T")
 
 
 class ConcurrencyLimit:
-    """A context that at most `size` tasks of one event loop may be inside."""
+    """A non-blocking semaphore for the tasks of one event loop: entering it when full raises."""
 
     def __init__(self, size: int, what: str) -> None:
-        self.inside = 0
+        self.active = 0
         self._size = size
         self._what = what
 
     def __enter__(self) -> None:
-        if self.inside >= self._size:
+        if self.active >= self._size:
             message = f"the server is at its limit of {self._size} {self._what}; try again soon"
             raise LimitExceeded("OVERLOADED", message)
-        self.inside += 1
+        self.active += 1
 
     def __exit__(self, *_: object) -> None:
-        self.inside -= 1
+        self.active -= 1
 
 
 class Pool:
@@ -34,8 +34,8 @@ class Pool:
 
     def __init__(self, threads: int, queue: int, what: str) -> None:
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=what)
-        self._gate = ConcurrencyLimit(threads + queue, what)
+        self._limit = ConcurrencyLimit(threads + queue, what)
 
     async def __call__(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._gate:
+        with self._limit:
             return await asyncio.wrap_future(self._executor.submit(work, *args, **kwargs))

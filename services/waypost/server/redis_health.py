@@ -23,7 +23,7 @@ class RedisHealth:
         self._answered: bool | None = None
         self._silent_since: float | None = None
         metrics.REDIS_UP.set_function(lambda: self.up)
-        threading.Thread(target=self._beat, name="pulse", daemon=True).start()
+        threading.Thread(target=self._poll, name="redis health", daemon=True).start()
 
     @property
     def up(self) -> bool:
@@ -35,7 +35,7 @@ class RedisHealth:
         since = self._silent_since
         return _PATIENCE_SECONDS - (0 if since is None else monotonic() - since)
 
-    def _beat(self) -> None:
+    def _poll(self) -> None:
         while True:
             start = monotonic()
             self._silent_since = self._silent_since or start

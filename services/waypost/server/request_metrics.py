@@ -17,7 +17,7 @@ _BOUNDS = 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 
 _BOUND_LABELS = (*map(str, _BOUNDS), "+Inf")
 
 
-class Calls:
+class MethodMetrics:
     """How the calls of one method ended."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Calls:
 
 class RequestMetrics(Collector):
     def __init__(self) -> None:
-        self.calls: defaultdict[str, Calls] = defaultdict(Calls)
+        self.methods: defaultdict[str, MethodMetrics] = defaultdict(MethodMetrics)
         self._observations = 0
         self._unknown = 0
 
@@ -51,7 +51,7 @@ class RequestMetrics(Collector):
             "Time to answer a call or a message, for methods that give one reply to one request.",
             labels=["method"],
         )
-        for method, calls in self.calls.copy().items():
+        for method, calls in self.methods.copy().items():
             timed, codes = list(accumulate(calls.buckets)), calls.untimed.copy()
             codes["OK"] += timed[-1]
             for code, count in codes.items():
@@ -69,5 +69,5 @@ class RequestMetrics(Collector):
         )
 
 
-TALLIES = RequestMetrics()
-REGISTRY.register(TALLIES)
+REQUEST_METRICS = RequestMetrics()
+REGISTRY.register(REQUEST_METRICS)

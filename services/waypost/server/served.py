@@ -42,10 +42,10 @@ class Served(NamedTuple):
 class ServedModels:
     """The models of one replica. Use it from the event loop only."""
 
-    def __init__(self, settings: Settings, store: Store, pulse: RedisHealth, io: Pool) -> None:
+    def __init__(self, settings: Settings, store: Store, health: RedisHealth, io: Pool) -> None:
         self.cache: ByteCache[Served] = ByteCache(settings.model_cache_size)
         self._max_bytes = settings.model_cache_size
-        self._store, self._pulse, self._io = store, pulse, io
+        self._store, self._health, self._io = store, health, io
         self._loader = Pool(2, settings.max_calls, "model loads")
         # By reference: fresh until when, and the answer. Only the cache keeps a model alive.
         self._answers: dict[str, tuple[float, weakref.ref[Model], int]] = {}
@@ -82,7 +82,7 @@ class ServedModels:
     async def _entry(self, name: str) -> tuple[Entry, float]:
         """The catalogue's entry, and when the read that gave it began."""
         known = self._last_known.get(name)
-        if known and self._pulse.patience <= 0:
+        if known and self._health.patience <= 0:
             return known, 0.0
         started, read = self._reads.get(name, (0.0, None))
         if read is None or monotonic() >= started + FRESH_SECONDS:
@@ -91,7 +91,7 @@ class ServedModels:
                 _shared(self._io(self._store.models.get, name)),
             )
         try:
-            async with asyncio.timeout(self._pulse.patience if known else None):
+            async with asyncio.timeout(self._health.patience if known else None):
                 entry = self._last_known[name] = await asyncio.shield(read)
         except NotFound:
             self._last_known.pop(name, None)
