@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from waypost.errors import Unavailable
 from waypost.stack.running import private_env, running
-from waypost_client import Client
+from waypost_client import Client, ClientError
 
 
 def variables(settings):
@@ -63,6 +64,22 @@ def wait_for(condition, seconds=120):
             raise TimeoutError(f"still not so after {seconds} s")
         time.sleep(0.02)
     return value
+
+
+def retrying(call):
+    """Repeat a call for as long as a service or Redis is unavailable."""
+
+    def attempt():
+        try:
+            return [call()]
+        except Unavailable:
+            return None
+        except ClientError as error:
+            if not error.transient:
+                raise
+            return None
+
+    return wait_for(attempt)[0]
 
 
 def http_get(url, context=None, **headers):

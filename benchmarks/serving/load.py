@@ -21,9 +21,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import waypost
 from benchmarks.common import print_table
-from benchmarks.serving.faults import patiently
 from testkit.generated import rooms
-from testkit.stacks import extra, family, kill, private_stack, wait_for, write_map
+from testkit.stacks import extra, family, kill, private_stack, retrying, wait_for, write_map
 from waypost.stack.running import free_ports
 from waypost_client import Client
 from waypost_v1.planner_pb2 import GetCostMatrixRequest
@@ -159,7 +158,7 @@ class Bench:
         wait_for(lambda: self.stack.store.jobs.get(job.id).checkpoint)
         done, start = job.status().done, time.monotonic()
         kill(*(child.process for child in self.stack.children.values()))
-        wait_for(lambda: (status := patiently(job.status)).resumed and status.done > done)
+        wait_for(lambda: (status := retrying(job.status)).resumed and status.done > done)
         yield (
             "from killing every child until the job is past where it was",
             f"{time.monotonic() - start:.1f} s",

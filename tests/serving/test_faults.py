@@ -1,6 +1,6 @@
 """The short form of the fault benchmark."""
 
-from benchmarks.serving import faults
+from testkit import faults
 
 
 def test_no_job_is_lost_or_doubled_and_no_reply_is_wrong(tmp_path):

@@ -13,8 +13,7 @@ import pytest
 from click.testing import CliRunner
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from benchmarks.serving.faults import patiently
-from testkit.stacks import http_get, private_stack, variables
+from testkit.stacks import http_get, private_stack, retrying, variables
 from waypost.cli import waypost as command
 from waypost.errors import LimitExceeded
 from waypost.server.limits import Pool
@@ -56,7 +55,7 @@ def secured(secrets, guards):
             subprocess.Popen(["redis-server", *options.split()], cwd=secrets)
         )
         cleanup.callback(redis.kill)
-        patiently(Store(url).database.ping)
+        retrying(Store(url).database.ping)
         started = private_stack(secrets.parent, redis_url=url, max_streams=2, **guards)
         yield cleanup.enter_context(started)[0]
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import pytest
 
-from benchmarks.serving.faults import patiently
+from testkit.stacks import retrying
 from waypost.errors import NotFound, Refused
 from waypost.stack.redis_server import private_redis
 from waypost.stack.supervisor import Supervisor
@@ -26,7 +26,7 @@ def store(tmp_path):
     with private_redis(tmp_path) as (child, url):
         supervisor = Supervisor([child], os.environ, sys.stderr, grace=5)
         store = Store(url)
-        patiently(store.database.ping)
+        retrying(store.database.ping)
         yield store
         supervisor.stop()
 

@@ -42,7 +42,7 @@ def test_a_stopping_worker_saves_a_checkpoint_and_hands_the_job_on(idle, endless
         worker.terminate()
         assert worker.wait(90) == 0
     record = stack.store.jobs.get(job.id)
-    assert (record.state, record.strikes, bool(record.checkpoint)) == ("queued", 0, True)
+    assert (record.state, record.lost_attempts, bool(record.checkpoint)) == ("queued", 0, True)
     with extra(stack, "worker"):
         wait_for(lambda: job.status().resumed)
         job.cancel()

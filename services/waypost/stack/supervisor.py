@@ -12,7 +12,7 @@ import structlog
 
 log = structlog.get_logger()
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _RESTART_SECONDS = 1.0  # The least time between two starts of one child.
 
 
@@ -35,7 +35,7 @@ class Supervisor:
         self.children = {child.name: child for child in children}
         self._env, self._output, self._grace = env, output, grace
         self._stopping = threading.Event()
-        # Children are tethered to the thread that starts them, so one thread does it all.
+        # The parent-death signal follows the thread that starts a child, so one thread does it all.
         self._thread = threading.Thread(target=self._supervise, name="supervisor", daemon=True)
         self._thread.start()
 
@@ -46,13 +46,13 @@ class Supervisor:
     def _supervise(self) -> None:
         while not self._stopping.is_set():
             for child in self.children.values():
-                self._tend(child)
-            self._stopping.wait(_LOOK_SECONDS)
+                self._restart_if_dead(child)
+            self._stopping.wait(_POLL_SECONDS)
         first, *others = self.children.values()
         self._end(others)
         self._end([first])
 
-    def _tend(self, child: Child) -> None:
+    def _restart_if_dead(self, child: Child) -> None:
         if child.process and (status := child.process.poll()) is not None:
             log.warning("a child died", child=child.name, status=status)
             child.process = None
@@ -60,7 +60,7 @@ class Supervisor:
         if child.process is None and monotonic() > child.started + _RESTART_SECONDS:
             child.started = monotonic()
             child.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "waypost.stack.tether", *child.command],
+                [sys.executable, "-P", "-m", "waypost.stack.parent_death_signal", *child.command],
                 env=self._env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,  # Logs go to standard error.

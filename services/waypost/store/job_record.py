@@ -59,8 +59,10 @@ class Job(pydantic.BaseModel, ser_json_inf_nan="constants"):
     resumed: bool = False
     saved_attempt: int = 0
     """The last attempt that saved a checkpoint."""
-    strikes: int = 0
-    """The attempts in a row that were lost with no new checkpoint."""
+    lost_attempts: int = pydantic.Field(
+        default=0, validation_alias=pydantic.AliasChoices("lost_attempts", "strikes")
+    )
+    """The attempts in a row that were lost with no new checkpoint. Format 1 says `strikes`."""
     spent_seconds: float = 0
     """By the attempts before this one."""
 

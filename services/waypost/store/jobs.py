@@ -8,7 +8,7 @@ from waypost.store.database import Database, Transaction
 from waypost.store.job_record import Job, Progress, State
 from waypost.store.models import Models, Version
 
-MAX_STRIKES = 3
+MAX_LOST_ATTEMPTS = 3
 KEEP_SECONDS = 30 * 24 * 3600
 """How long the record of an ended job stays."""
 
@@ -191,15 +191,15 @@ def _requeue(transaction: Transaction, job: Job) -> None:
     job.spent_seconds += min(transaction.now, job.lease_end) - job.changed
     job.state, job.changed, job.token = State.QUEUED, transaction.now, ""
     if job.saved_attempt == job.attempt:
-        job.strikes = 0
+        job.lost_attempts = 0
 
 
 def _lose(transaction: Transaction, job: Job, cause: str) -> None:
-    job.strikes += 1
+    job.lost_attempts += 1
     _requeue(transaction, job)
-    if job.strikes >= MAX_STRIKES:
-        message = f"{MAX_STRIKES} attempts in a row died with no new checkpoint; the last: {cause}"
-        _fail(transaction, job, "WORKER_LOST", message)
+    if job.lost_attempts >= MAX_LOST_ATTEMPTS:
+        message = f"{MAX_LOST_ATTEMPTS} attempts in a row died with no new checkpoint"
+        _fail(transaction, job, "WORKER_LOST", f"{message}; the last: {cause}")
 
 
 def _fail(transaction: Transaction, job: Job, reason: str, message: str) -> None:

@@ -143,8 +143,10 @@ class Models:
 
         def plan(transaction: Transaction) -> None:
             entry = _edit(transaction, name)
-            doomed = [*entry.versions.values()] if selector is None else entry.history(selector)[:1]
-            for version in doomed:
+            selected = (
+                [*entry.versions.values()] if selector is None else entry.history(selector)[:1]
+            )
+            for version in selected:
                 if aliases := entry.aliases_of(version.number):
                     raise Refused(
                         "VERSION_IN_USE",

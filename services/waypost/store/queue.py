@@ -23,7 +23,7 @@ class Queue:
             messages = client.lrange(QUEUE, 0, -1)
         return {json.loads(message)["headers"]["id"] for message in messages}
 
-    def announce(self, worker: str, seconds: float) -> None:
+    def heartbeat(self, worker: str, seconds: float) -> None:
         """Count `worker` as alive for `seconds` more."""
 
         def plan(transaction: Transaction) -> None:

@@ -1,8 +1,8 @@
-"""One attempt at one job: the process that the foreman starts.
+"""One attempt at one job: the process that the supervisor starts.
 
 It closes standard output to say that it is ready. Then it reads `job token folder` from standard
-input, and ends when that closes, as it does if the foreman dies. SIGTERM asks it to save a
-checkpoint and leave.
+input, and ends when that closes, as it does if the supervisor dies. SIGTERM asks it to save a
+checkpoint and exit.
 """
 
 import io
@@ -46,29 +46,29 @@ class Attempt(Run):
     def __init__(self, settings: Settings, job_id: str, token: str) -> None:
         self._store = Store(settings.redis_url.get_secret_value())
         self._held = job_id, token
-        self._job = _patiently(lambda: self._store.jobs.get(job_id))
+        self._job = _retrying(lambda: self._store.jobs.get(job_id))
         self._progress = Progress()
         self._report_at = 0.0
         self._save_seconds = settings.checkpoint_seconds
         self._save_at = monotonic() + self._save_seconds
-        self._leaving = False
+        self._stopping = False
 
-    def leave(self) -> None:
-        self._leaving = True
+    def request_stop(self) -> None:
+        self._stopping = True
 
-    def carry_out(self, folder: Path) -> None:
+    def execute(self, folder: Path) -> None:
         try:
             self.report("starting", 0, 1)
             upload = Upload(folder)
             for path, blob in self._job.files.items():
-                upload.append(path, _patiently(partial(self._store.blobs.read, blob)))
+                upload.append(path, _retrying(partial(self._store.blobs.read, blob)))
             self._publish(upload.prepare(self._job.spec).run(self))
         except Fenced:
             raise
         except Exception as error:
             reason, message = describe(error)
             log.warning("the job failed", reason=reason, cause=message)
-            _patiently(lambda: self._store.jobs.fail(*self._held, reason, message))
+            _retrying(lambda: self._store.jobs.fail(*self._held, reason, message))
 
     def report(self, stage: str, done: float, total: float, **figures: float) -> None:
         if stage != self._progress.stage or monotonic() >= self._report_at:
@@ -81,7 +81,7 @@ class Attempt(Run):
 
     def checkpoint(self, snapshot: Callable[[], Snapshot]) -> None:
         start = monotonic()
-        if start < self._save_at and not self._leaving:
+        if start < self._save_at and not self._stopping:
             return
         with suppress(Unavailable):  # The work goes on without it.
             blob = self._store.blobs.write(io.BytesIO(snapshot().pack()))
@@ -89,7 +89,7 @@ class Attempt(Run):
                 self._store.jobs.save_checkpoint(*self._held, blob)
             finally:
                 self._store.blobs.discard(blob)
-        if self._leaving:
+        if self._stopping:
             sys.exit(0)
         pause = max(self._save_seconds, _WORK_PER_SAVE * (monotonic() - start))
         self._save_at = monotonic() + pause
@@ -98,7 +98,7 @@ class Attempt(Run):
         if (blob := self._job.checkpoint) is None:
             return None
         try:
-            return Snapshot.unpack(_patiently(lambda: self._store.blobs.read(blob)))
+            return Snapshot.unpack(_retrying(lambda: self._store.blobs.read(blob)))
         except Damaged:
             log.warning("the checkpoint is damaged; starting over")
             return None
@@ -115,37 +115,37 @@ class Attempt(Run):
             finally:
                 self._store.blobs.discard(draft.blob)
 
-        _patiently(publish)
+        _retrying(publish)
 
 
-def _patiently(step: Callable[[], T]) -> T:
-    """Repeat until Redis is there for it. The foreman enforces the time limit."""
+def _retrying(step: Callable[[], T]) -> T:
+    """Repeat until Redis is there for it. The supervisor enforces the time limit."""
     while True:
         with suppress(Unavailable):
             return step()
         sleep(_RETRY_SECONDS)
 
 
-def _exit_with_foreman() -> None:
+def _exit_with_supervisor() -> None:
     os.read(sys.stdin.fileno(), 1)
     os._exit(1)
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The foreman decides what Ctrl-C means.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The supervisor decides what Ctrl-C means.
     settings = read_settings()
     configure_logs("attempt", settings.log_level)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     if not (order := sys.stdin.readline()):
         return
     job_id, token, folder = order.removesuffix("\n").split(" ", 2)
-    threading.Thread(target=_exit_with_foreman, daemon=True).start()
+    threading.Thread(target=_exit_with_supervisor, daemon=True).start()
     structlog.contextvars.bind_contextvars(job=job_id)
     os.nice(5)  # Services on the same host answer first.
     attempt = Attempt(settings, job_id, token)
-    signal.signal(signal.SIGTERM, lambda *_: attempt.leave())
+    signal.signal(signal.SIGTERM, lambda *_: attempt.request_stop())
     with suppress(Fenced):
-        attempt.carry_out(Path(folder))
+        attempt.execute(Path(folder))
 
 
 if __name__ == "__main__":

@@ -35,20 +35,20 @@ class Dispatcher:
         self._woken.set()
 
     def _loop(self) -> None:
-        last_trouble = monotonic()
+        last_outage = monotonic()
         while True:
             self._woken.clear()
             try:
                 start = monotonic()
                 self._store.database.ping()
                 if monotonic() - start > self._grace_seconds:
-                    last_trouble = monotonic()
-                if monotonic() - last_trouble > self._grace_seconds:
+                    last_outage = monotonic()
+                if monotonic() - last_outage > self._grace_seconds:
                     self._expire_leases()
                 self._send_missing()
                 self._store.jobs.prune()
             except Unavailable:
-                last_trouble = monotonic()
+                last_outage = monotonic()
             except (OperationalError, redis.RedisError) as error:
                 log.warning("cannot queue jobs", cause=type(error).__name__)
             except Exception:

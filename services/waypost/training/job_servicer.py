@@ -55,24 +55,24 @@ class JobServicer:
             spec.method = await self._host.compute(lambda: upload.prepare(spec).origin.method)
             job = await self._host.io(self._accept, spec, upload, first.spec.request_id)
         self._dispatcher.wake()
-        return pb.SubmitJobResponse(job=await self._told(job))
+        return pb.SubmitJobResponse(job=await self._reply(job))
 
     async def get_job(self, request: pb.GetJobRequest) -> pb.GetJobResponse:
         job = await self._host.io(self._jobs.get, request.id)
-        return pb.GetJobResponse(job=await self._told(job))
+        return pb.GetJobResponse(job=await self._reply(job))
 
     async def list_jobs(self, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
         before = wire.page_numbers(request.page_token, 1)[0] if request.page_token else None
         count = wire.page_size(request.page_size, _JOBS_A_PAGE)
         jobs, following = await self._host.io(self._jobs.page, before, count)
-        await self._settle(jobs)
+        await self._await_replicas(jobs)
         return pb.ListJobsResponse(jobs=map(_message, jobs), next_page_token=str(following or ""))
 
     async def watch_job(self, request: pb.WatchJobRequest) -> AsyncIterator[pb.WatchJobResponse]:
         last = None
         while not self._host.stopping:
             job = await self._host.io(self._jobs.get, request.id)
-            if (message := await self._told(job)) != last:
+            if (message := await self._reply(job)) != last:
                 yield pb.WatchJobResponse(job=(last := message))
             if job.state.ended:
                 return
@@ -81,7 +81,7 @@ class JobServicer:
 
     async def cancel_job(self, request: pb.CancelJobRequest) -> pb.CancelJobResponse:
         job = await self._host.io(self._jobs.cancel, request.id)
-        return pb.CancelJobResponse(job=await self._told(job))
+        return pb.CancelJobResponse(job=await self._reply(job))
 
     def _accept(self, spec: Spec, upload: Upload, request_id: str) -> Job:
         blobs, files = self._host.store.blobs, {}
@@ -105,11 +105,11 @@ class JobServicer:
         with suppress(Unavailable):  # Then it expires.
             self._host.store.blobs.discard(blob)
 
-    async def _told(self, job: Job) -> pb.Job:
-        await self._settle([job])
+    async def _reply(self, job: Job) -> pb.Job:
+        await self._await_replicas([job])
         return _message(job)
 
-    async def _settle(self, jobs: list[Job]) -> None:
+    async def _await_replicas(self, jobs: list[Job]) -> None:
         """Hold back news of a success until every replica would serve its version.
 
         The wait runs from first seeing it here. A job's own time is taken before its commit.

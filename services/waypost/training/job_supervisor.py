@@ -25,7 +25,7 @@ from waypost.training.scratch import scratch
 
 log = structlog.get_logger()
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 
 
 def _start_attempt() -> subprocess.Popen[str]:
@@ -66,7 +66,7 @@ class JobSupervisor:
                 process.kill()
                 process.communicate()
             self._persist(record_outcome)
-        log.info("left a job", job=job.id, attempt=job.attempt)
+        log.info("ended an attempt", job=job.id, attempt=job.attempt)
         if not self._stop_by:
             self._standby = _start_attempt()
 
@@ -97,7 +97,7 @@ class JobSupervisor:
                     renew_at = monotonic() + settings.lease_seconds / 5
                 elif self._jobs.get(job.id).token != job.token:
                     raise Fenced
-            sleep(_LOOK_SECONDS)
+            sleep(_POLL_SECONDS)
         if self._stop_by or process.returncode == 0:
             return partial(self._jobs.release, *held)
         return partial(self._jobs.lose, *held, f"its process {_how_it_ended(process.returncode)}")
@@ -108,7 +108,7 @@ class JobSupervisor:
         while monotonic() < give_up:
             with suppress(Unavailable):
                 return write()
-            sleep(_LOOK_SECONDS)
+            sleep(_POLL_SECONDS)
         return None
 
 

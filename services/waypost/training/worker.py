@@ -29,24 +29,24 @@ def run_worker(settings: Settings) -> None:
     warnings.simplefilter("ignore", CPendingDeprecationWarning)
     remove_abandoned()
     store, name = Store(settings.redis_url.get_secret_value()), worker_name(os.getpid())
-    foreman, app = JobSupervisor(settings, store), make_app(settings)
+    supervisor, app = JobSupervisor(settings, store), make_app(settings)
 
     @app.task(name=TASK)
     def train(job_id: str) -> None:
-        foreman.run(job_id)
+        supervisor.run(job_id)
 
-    def announce() -> None:
+    def send_heartbeats() -> None:
         log.info("taking jobs", worker=name)
         while True:
             with suppress(Unavailable):
-                store.queue.announce(name, settings.lease_seconds)
+                store.queue.heartbeat(name, settings.lease_seconds)
             time.sleep(settings.lease_seconds / 4)
 
-    heartbeat = threading.Thread(target=announce, name="heartbeat", daemon=True)
+    heartbeat = threading.Thread(target=send_heartbeats, name="heartbeat", daemon=True)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # Celery then leaves ours alone.
     signals.worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
-    signals.worker_shutting_down.connect(lambda **_: foreman.stop(), weak=False)
-    # The solo pool forks nothing. The foreman starts each job's process afresh.
+    signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
+    # The solo pool forks nothing. The supervisor starts each job's process afresh.
     app.Worker(
         hostname=name,
         pool="solo",

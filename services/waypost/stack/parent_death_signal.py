@@ -1,6 +1,6 @@
-"""`python -m waypost.stack.tether COMMAND...` becomes COMMAND, tied to its parent's life.
+"""`python -m waypost.stack.parent_death_signal COMMAND...` becomes COMMAND.
 
-On Linux it then gets SIGTERM when the parent dies, so even `kill -9` leaves no orphan on a port.
+On Linux it then gets SIGTERM when its parent dies, so even `kill -9` leaves no orphan on a port.
 """
 
 import ctypes
