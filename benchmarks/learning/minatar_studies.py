@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 import waypost
 from benchmarks.common import output, print_table
 from benchmarks.learning.minatar import GAMES, trained
+from waypost.abstraction.settings import Settings
 from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.learning import Taught, find_states
-from waypost.abstraction.values.settings import ValueSettings
 from waypost.experience.simulator import Simulator
 from waypost.methods.abstraction import model_of
 from waypost.model.evaluation import evaluate, policy_player, score, teacher_player
@@ -37,7 +37,7 @@ def scores_by_states(game, episodes):
     taught = Taught(teacher, experience, held_out, whole.discount, whole.report["teacher_steps"])
     scores = {kind: [] for kind in KINDS}
     for count in STATES:
-        learned = find_states(taught, ValueSettings(max_states=count), 0, run)
+        learned = find_states(taught, Settings(max_states=count), 0, run)
         model = model_of(learned, "values", whole.origin, whole.env_id, run)
         for kind, found in scores.items():
             found.append(score(simulator, policy_player(model, kind), range(episodes)))

@@ -1,13 +1,16 @@
-"""What every torch learner needs: a device, seeded weights, and state that a snapshot can hold."""
+"""What every torch learner needs: a device, seeded weights, and a loop that can be resumed."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 from llvmlite.binding import get_host_cpu_features
 
 from waypost.errors import InvalidInput
-from waypost.snapshot import Arrays, nest, unnest
+from waypost.run import Run
+from waypost.snapshot import Arrays, Snapshot, nest, unnest
 
 
 def choose_device(setting: str, *, gpu_pays: bool) -> torch.device:
@@ -40,33 +43,54 @@ def seeded(seed: int) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def weights_of(network: torch.nn.Module) -> Arrays:
-    """A copy of the network's parameters and buffers."""
-    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
+class Trainer:
+    """A network and its optimiser, and the loop that checkpoints them."""
 
+    def __init__(self, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self._network, self._optimiser = network, optimiser
 
-def load_weights(network: torch.nn.Module, weights: Arrays) -> None:
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+    def descend(self, loss: torch.Tensor, rate: float) -> None:
+        for group in self._optimiser.param_groups:
+            group["lr"] = rate
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
 
+    def rounds(
+        self,
+        run: Run,
+        total: int = sys.maxsize,
+        save: Callable[[], Snapshot] = Snapshot,
+        load: Callable[[Snapshot], None] = lambda _: None,
+    ) -> Iterator[int]:
+        """Count the rounds on from `run`'s checkpoint, and offer a new one after each.
 
-def training_state(network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> Arrays:
-    """Weights, optimiser moments and torch's CPU generator: all that resuming needs of torch."""
-    moments = {
-        f"{index}/{name}": value.cpu().numpy().copy()
-        for index, state in optimiser.state_dict()["state"].items()
-        for name, value in state.items()
-    }
-    generator = {"generator": torch.get_rng_state().numpy()}
-    return nest("weights", weights_of(network)) | nest("moments", moments) | generator
+        `save` and `load` carry what the caller needs beside weights, moments and torch's generator.
+        """
+        first = 0
+        if (saved := run.resume()) is not None:
+            self._restore(saved.arrays)
+            load(Snapshot(saved.meta, unnest("caller", saved.arrays)))
+            first = saved.meta["rounds"]
+        for done in range(first, total):
+            yield done
+            run.checkpoint(partial(self._snapshot, done + 1, save))
 
+    def _snapshot(self, rounds: int, save: Callable[[], Snapshot]) -> Snapshot:
+        tensors = {f"weights/{name}": value for name, value in self._network.state_dict().items()}
+        for index, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"moments/{index}/{name}": value for name, value in state.items()}
+        tensors["generator"] = torch.get_rng_state()
+        arrays = {name: value.cpu().numpy().copy() for name, value in tensors.items()}
+        own = save()
+        return Snapshot(own.meta | {"rounds": rounds}, arrays | nest("caller", own.arrays))
 
-def load_training_state(
-    network: torch.nn.Module, optimiser: torch.optim.Optimizer, arrays: Arrays
-) -> None:
-    load_weights(network, unnest("weights", arrays))
-    moments: dict[int, dict[str, torch.Tensor]] = {}
-    for key, value in unnest("moments", arrays).items():
-        index, name = key.split("/")
-        moments.setdefault(int(index), {})[name] = torch.tensor(value)
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
-    torch.set_rng_state(torch.tensor(arrays["generator"]))
+    def _restore(self, arrays: Arrays) -> None:
+        weights = unnest("weights", arrays)
+        self._network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+        moments: dict[int, dict[str, torch.Tensor]] = {}
+        for key, value in unnest("moments", arrays).items():
+            index, name = key.split("/")
+            moments.setdefault(int(index), {})[name] = torch.tensor(value)
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+        torch.set_rng_state(torch.tensor(arrays["generator"]))

@@ -176,6 +176,20 @@ def counts_of(*entries):
     return Counts.tally(states, actions, np.zeros((len(rows), 1)), next_states, ended > 0, (4, 2))
 
 
+def test_counts_add_up_to_the_count_of_all_steps():
+    steps, truth = ring_walk(np.random.default_rng(0), 500)
+    steps = replace(steps, rewards=np.arange(500, dtype=np.float32)[:, None])
+    early, late = steps.select(slice(3)), steps.select(slice(3, None))
+    added = Counts.of(truth, early, truth[:4].max() + 1) + Counts.of(truth, late, RING)
+    for name, array in Counts.of(truth, steps, RING).arrays().items():
+        np.testing.assert_allclose(added.arrays()[name], array, rtol=1e-6)
+
+
+def test_control_honours_max_states(corridor):
+    model = waypost.train(corridor, keep="control", transitions=400, updates=30, max_states=2)
+    assert model.state_count == 2 < model.report["states_before_merging"]
+
+
 def test_goal_values_are_expected_steps_over_seen_transitions():
     counts = counts_of(
         (0, 0, 1, 0, 10**4), (1, 0, 1, 0, 10**4), (1, 0, 2, 0, 10**4), (3, 0, 3, 0, 1)

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 import waypost
+from waypost.abstraction.settings import Settings
 from waypost.abstraction.values.learning import teach
 from waypost.abstraction.values.online import Rollout, lambda_returns
-from waypost.abstraction.values.settings import ValueSettings
 from waypost.errors import InvalidInput
 from waypost.methods import prepare
 from waypost.methods.opening import open_world
@@ -56,7 +56,7 @@ def test_a_time_limit_does_not_end_the_return(column_model, cells, column_q):
 
 
 def test_each_task_gets_its_own_values_in_the_worlds_own_rewards():
-    settings = ValueSettings(teacher_steps=100_000, transitions=200, discount=0.8)
+    settings = Settings(teacher_steps=100_000, transitions=200, discount=0.8)
     teacher = teach(open_world(Corridor()), settings, 0, Run()).teacher
     found = q_values(teacher, [1, 2, 3], 2)
     assert found[:, 0, 0] == pytest.approx([1000, 800, 640], rel=0.03)
@@ -65,7 +65,7 @@ def test_each_task_gets_its_own_values_in_the_worlds_own_rewards():
 
 def test_a_random_log_of_two_tasks_teaches_the_best_values(column_log, cells, column_q):
     log = column_log(rewards=lambda columns: np.stack([columns == 2, columns == 0], 1) * 1.0)
-    teacher = teach(open_world(log), ValueSettings(teacher_steps=250_000), 0, Run()).teacher
+    teacher = teach(open_world(log), Settings(teacher_steps=250_000), 0, Run()).teacher
     found = q_values(teacher, cells, 4).reshape(30, 3, 2, 4)
     assert np.abs(found[:, :, 0] - column_q).max() < 0.3
     assert np.abs(found[:, :, 1] - column_q[::-1, [0, 1, 3, 2]]).max() < 0.3

@@ -56,6 +56,20 @@ class Counts:
         shape = (state_count, steps.action_count)
         return cls.tally(before, steps.actions, steps.rewards, after, steps.terminations, shape)
 
+    def __add__(self, other: "Counts") -> Self:
+        """The steps of both. One may have more states, which the other has then not visited."""
+        states, actions = max(self.state_count, other.state_count), self.action_count
+        keys = [(part.pairs * states + part.next_states) * 2 + part.ended for part in (self, other)]
+        merged, entries = np.unique(np.concatenate(keys), return_inverse=True)
+        counts = np.bincount(entries, np.append(self.counts, other.counts)).astype(np.int64)
+        pairs, next_states = np.divmod(merged // 2, states)
+        sums = np.zeros((states, *self.rewards.shape[1:]))
+        for part in (self, other):
+            sums[: part.state_count] += part.rewards * part.tries[..., None]
+        tries = np.bincount(pairs, counts, states * actions).reshape(states, actions, 1)
+        rewards = (sums / np.maximum(tries, 1)).astype(np.float32)
+        return type(self)(pairs, next_states, merged % 2 == 1, counts, rewards)
+
     @property
     def state_count(self) -> int:
         return self.rewards.shape[0]

@@ -60,6 +60,10 @@ class Stem:
         return windows.reshape(len(batch), -1, math.prod(windows.shape[3:]))
 
 
+def has_pictures(spec: ObservationSpec) -> bool:
+    return any(stem.is_image and not stem.is_grid for stem in map(Stem, spec.parts))
+
+
 def _patches(images: NDArray[Any], side: int) -> NDArray[Any]:
     """Square patches, ordered so that each four in a row are a 2 × 2 block."""
     block = 2 * side

@@ -4,18 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.abstraction.counts import Counts
+from waypost.arrays import Float64s
 from waypost.mdp import Mdp
 
 _STANDARD_ERRORS = 8  # More than chance calls for: a state that mixes situations also misleads.
 _ROUNDS = 4
-_PRIOR_TRIES = (
-    4  # A state's spread starts as the whole model's, with the weight of this many tries.
-)
-
-Table = NDArray[np.float64]
+_PRIOR_TRIES = 4  # The weight of the whole model's variance in each state's.
 
 
-def cautious_values(counts: Counts, rewards: NDArray[np.floating], discount: float) -> Table:
+def cautious_values(counts: Counts, rewards: NDArray[np.floating], discount: float) -> Float64s:
     """Q-values, states × actions, each lowered by its doubt. An untried action's is -inf.
 
     The doubt depends on the values, so the two are found in turn. A termination ends the return.
@@ -33,7 +30,7 @@ def cautious_values(counts: Counts, rewards: NDArray[np.floating], discount: flo
     return mdp.action_values(values, discount)[:-1]
 
 
-def _doubt(counts: Counts, values: Table) -> Table:
+def _doubt(counts: Counts, values: Float64s) -> Float64s:
     """Standard errors of each action's next value, beyond those of the state's best known action.
 
     Were that one lowered too, the doubts of a long life would add up, and dying would look safe.

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from waypost.abstraction.gallery import Gallery
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import judge, problems_of
-from waypost.abstraction.values.settings import ValueSettings
+from waypost.abstraction.settings import Settings as Settings
 from waypost.arrays import Float32s, Int64s
 from waypost.decisions.routes import routes
 from waypost.errors import InvalidInput, Refused
@@ -27,13 +25,6 @@ from waypost.snapshot import Snapshot
 
 MIN_TRANSITIONS = 100
 _ROUTE_WORK = 200_000_000  # States × actions × destinations.
-
-
-class Settings(ValueSettings):
-    keep: Literal["auto", "control", "values"] = "auto"
-    """What the states must hold on to: all that actions change, or what the rewards depend on."""
-    updates: int | None = Field(None, ge=10, le=10_000_000)
-    """`keep="control"`: the encoder's gradient steps."""
 
 
 def check(world: World, settings: Settings) -> None:
@@ -59,13 +50,12 @@ def check(world: World, settings: Settings) -> None:
 def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> AbstractModel:
     """`auto` tries `control`, and turns to `values` only if that fails in a world with rewards."""
     from waypost.abstraction.control.learning import learn_control, unsuited
-    from waypost.abstraction.control.training import is_checkpoint
     from waypost.abstraction.values.learning import learn_values
 
     env_id = world.env_id if isinstance(world, Simulator) else None
     saved = run.resume()
-    if settings.keep != "values" and (saved is None or is_checkpoint(saved)):
-        learned = learn_control(world, settings, settings.updates, origin.seed, run)
+    if settings.keep != "values" and (saved is None or "unit" not in saved.meta):
+        learned = learn_control(world, settings, origin.seed, run)
         if settings.keep == "control" or not learned.counts.rewards.any():
             return model_of(learned, "control", origin, env_id, run)
         if not unsuited(learned):

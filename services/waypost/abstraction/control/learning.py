@@ -2,19 +2,21 @@
 
 import numpy as np
 
+from waypost.abstraction.clustering import kmeans_plus_plus, means_by
 from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.control.states import find_states
 from waypost.abstraction.control.training import train_encoder
 from waypost.abstraction.counts import Counts
+from waypost.abstraction.encoder import has_pictures
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import explained
-from waypost.abstraction.values.settings import ValueSettings
-from waypost.abstraction.values.teacher import has_pictures
+from waypost.abstraction.settings import Settings
 from waypost.arrays import Int64s
 from waypost.experience.collecting import collect
 from waypost.experience.logs import Log
 from waypost.experience.simulator import Simulator
 from waypost.experience.transitions import Transitions
+from waypost.nearest import Centres
 from waypost.neural import choose_device
 from waypost.run import Run
 
@@ -26,17 +28,20 @@ _FRAME_BYTES = 3 << 29  # Fewer steps are taken if their observations would pass
 _DISCOUNT = 0.99
 
 
-def learn_control(
-    world: Simulator | Log, settings: ValueSettings, updates: int | None, seed: int, run: Run
-) -> Learned:
+def learn_control(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Learned:
     steps, held_out = _experience(world, settings, seed, run).split()
-    updates = updates or min(max(len(steps) // 10, 1500), 4000)
+    updates = settings.updates or min(max(len(steps) // 10, 1500), 4000)
     device = choose_device(settings.device, gpu_pays=has_pictures(steps.layout))
     encoder = train_encoder(steps, updates, device, seed, run)
     z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
     centres, states, frame_states = find_states(z, steps, RADIUS, run)
+    if settings.max_states and states.max() >= settings.max_states:
+        means = means_by(states, centres)
+        kept = kmeans_plus_plus(means, settings.max_states, np.random.default_rng(seed), run)
+        coarse = Centres(kept).nearest(means)[0]
+        states, frame_states = coarse[states], coarse[frame_states]
     counts = Counts.of(frame_states, steps, int(states.max()) + 1)
-    emissions = Codebook(centres, states, RADIUS / 4, RADIUS)
+    codebook = Codebook(centres, states, RADIUS / 4, RADIUS)
     predicted = counts.rewards[frame_states[steps.before], steps.actions]
     figures = {
         "updates": updates,
@@ -44,13 +49,11 @@ def learn_control(
         "reward_explained_in_training": explained(steps.rewards, predicted),
     }
     return Learned(
-        encoder, emissions, counts, held_out, settings.discount or _DISCOUNT, None, figures
+        encoder, codebook, counts, held_out, settings.discount or _DISCOUNT, None, figures
     )
 
 
-def _experience(
-    world: Simulator | Log, settings: ValueSettings, seed: int, run: Run
-) -> Transitions:
+def _experience(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Transitions:
     if isinstance(world, Log):
         return world.transitions
     steps = settings.transitions or min(_STEPS, _FRAME_BYTES // world.layout.frame_bytes)

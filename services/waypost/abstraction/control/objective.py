@@ -4,7 +4,7 @@ Three terms put things into z:
 
 - inverse: z and the next z tell which action was taken;
 - outcome: z and the action tell the reward, and whether the episode ends;
-- drawing: a decoder redraws the frame from a noisy z. This keeps what seldom changes or only
+- reconstruction: a decoder redraws the frame from a noisy z. This keeps what seldom changes or only
   follows the agent, such as a key or a pushed box, which the inverse term ignores. The decoder
   also gets a glimpse of a distant frame of the episode, so z gains nothing by holding the lighting.
 
@@ -65,7 +65,7 @@ class Objective(nn.Module):
         with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16_pays(device)):
             z = self.encoder(self.steps.take(batch.frames.ravel())).view(noise.shape)
             glimpse = self.glimpse(components).roll(1, dims=1)
-            drawn = self.decoder(torch.cat([z + noise, glimpse], dim=3))
+            decoded = self.decoder(torch.cat([z + noise, glimpse], dim=3))
             start, move, actions = z[:, :, :-1][real], z.diff(dim=2)[real], actions[real]
             guesses = self.inverse(torch.cat([start, move], dim=1))
             effects = self.effects(start).view(len(start), self.steps.action_count, -1)
@@ -75,18 +75,18 @@ class Objective(nn.Module):
         inverse = functional.cross_entropy(guesses.float(), actions)
         inverse += functional.cross_entropy(-_SHARPNESS * misses, actions)
         outcome = (effects[taken][:, SIZE:] - outcomes[real]).square().sum(1).mean()
-        drawing = (drawn - components).square().mean()
+        reconstruction = (decoded - components).square().mean()
         # Once the heads can predict, what still comes as a surprise is appearance, not state.
         strictness = float(np.interp(progress, [0.4, 0.6], [1, 3.5]))
         forward = (strictness * misses[taken] + 0.3 * (misses[taken] + 0.05).log()).mean()
         stillness = vector_norm(move, dim=1).mean()
         size = z.square().sum(3).mean()
 
-        # At its first weight, drawing finds everything in the picture, distractors too. It falls
+        # At its first weight, reconstruction finds everything, distractors too. It falls
         # slowly, or what is hard to predict, such as a puzzle's tiles, goes before it is learned.
-        drawing_weight = float(np.interp(progress, [_FADE_IN, 0.5], [10, 1.7]))
+        decoder_weight = float(np.interp(progress, [_FADE_IN, 0.5], [10, 1.7]))
         fade = min(progress / _FADE_IN, 1)
-        keeping = inverse + outcome + drawing_weight * drawing
+        keeping = inverse + outcome + decoder_weight * reconstruction
         return keeping + fade * (forward + 0.3 * stillness + 0.002 * size)
 
 

@@ -5,8 +5,8 @@ import scipy.sparse
 import scipy.sparse.csgraph
 from numpy.typing import NDArray
 
+from waypost.abstraction.clustering import means_by
 from waypost.abstraction.counts import Counts
-from waypost.abstraction.values.clustering import means_by
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
@@ -184,33 +184,33 @@ def _misread(states: Int64s, steps: Transitions, neighbours: Int64s) -> Int64s:
     expected = counts.likeliest[before, steps.actions]
     entries = np.bincount(after[before != after], minlength=count)
 
-    # A step that leads to a smaller state than expected puts that state under suspicion.
+    # A step that leads to a smaller state than expected may be a misread observation.
     odd = np.flatnonzero(
         (before != after) & (sizes[expected] >= sizes[after]) & (expected != after)
     )
-    suspects, alibis = after[odd], expected[odd]
-    suspicions = np.bincount(suspects, minlength=count)
-    partners = np.where(suspicions > 0, _commonest(suspects, alibis, count), neighbours)
+    observed, instead = after[odd], expected[odd]
+    surprises = np.bincount(observed, minlength=count)
+    partners = np.where(surprises > 0, _commonest(observed, instead, count), neighbours)
 
-    agree, differ = _next_steps(counts, states, steps, odd, alibis)
-    agreed, differed = np.bincount(suspects, agree, count), np.bincount(suspects, differ, count)
-    alike = (suspicions >= 0.4 * entries) & (agreed > 4 * differed)
+    agree, differ = _next_steps(counts, states, steps, odd, instead)
+    agreed, differed = np.bincount(observed, agree, count), np.bincount(observed, differ, count)
+    alike = (surprises >= 0.4 * entries) & (agreed > 4 * differed)
     terminal = np.bincount(after, steps.terminations, count) > 0
-    stray = (suspicions >= 0.5 * entries) & (sizes <= _STRAY * sizes[partners]) & ~terminal
+    stray = (surprises >= 0.5 * entries) & (sizes <= _STRAY * sizes[partners]) & ~terminal
     return np.where(alike | (stray & (differed <= agreed + 1)), partners, np.arange(count))
 
 
 def _next_steps(
-    counts: Counts, states: Int64s, steps: Transitions, odd: Int64s, alibis: Int64s
+    counts: Counts, states: Int64s, steps: Transitions, odd: Int64s, instead: Int64s
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """Whether the step after each odd one is, or is not, one that its alibi is known to make."""
+    """Whether the step after each odd one is, or is not, one that `instead` is known to make."""
     following = np.minimum(odd + 1, len(steps) - 1)
     actions, outcomes = steps.actions[following], states[steps.after[following]]
-    outcomes = np.where(outcomes == states[steps.after[odd]], alibis, outcomes)
+    outcomes = np.where(outcomes == states[steps.after[odd]], instead, outcomes)
     known = counts.pairs * counts.state_count + counts.next_states
-    made = (alibis * counts.action_count + actions) * counts.state_count + outcomes
+    made = (instead * counts.action_count + actions) * counts.state_count + outcomes
     plausible = np.isin(made, known[counts.probabilities >= _PLAUSIBLE])
-    testable = (steps.before[following] == steps.after[odd]) & (counts.tries[alibis, actions] > 0)
+    testable = (steps.before[following] == steps.after[odd]) & (counts.tries[instead, actions] > 0)
     return testable & plausible, testable & ~plausible
 
 

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from waypost.abstraction.clustering import kmeans_plus_plus, lloyd, means_by
 from waypost.abstraction.codebook import Codebook
-from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.encoder import Encoder, has_pictures
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
+from waypost.abstraction.settings import Settings, discount_for
 from waypost.abstraction.values.bottleneck import fit_bottleneck
-from waypost.abstraction.values.clustering import first_centres, means_by, settle
 from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.merging import merge
 from waypost.abstraction.values.offline import teach_offline
 from waypost.abstraction.values.online import teach_online
-from waypost.abstraction.values.settings import ValueSettings, discount_for
-from waypost.abstraction.values.teacher import Teacher, has_pictures
+from waypost.abstraction.values.teacher import Teacher
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.collecting import collect
 from waypost.experience.logs import Log
@@ -45,20 +45,18 @@ class Taught:
     """That the teacher learned from."""
 
 
-def learn_values(world: Simulator | Log, settings: ValueSettings, seed: int, run: Run) -> Learned:
+def learn_values(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Learned:
     return find_states(teach(world, settings, seed, run), settings, seed, run)
 
 
-def teach(world: Simulator | Log, settings: ValueSettings, seed: int, run: Run) -> Taught:
+def teach(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Taught:
     with seeded(seed):
         if isinstance(world, Simulator):
             return _teach_from_simulator(world, settings, seed, run)
         return _teach_from_log(world.transitions, settings, seed, run)
 
 
-def _teach_from_simulator(
-    simulator: Simulator, settings: ValueSettings, seed: int, run: Run
-) -> Taught:
+def _teach_from_simulator(simulator: Simulator, settings: Settings, seed: int, run: Run) -> Taught:
     horizon = simulator.horizon
     discount = settings.discount or discount_for(horizon)
     # Longer episodes take longer to learn, and a picture costs several times what a grid does.
@@ -79,7 +77,7 @@ def _clip(number: int, least: int, most: int) -> int:
     return min(max(number, least), most)
 
 
-def _teach_from_log(whole: Transitions, settings: ValueSettings, seed: int, run: Run) -> Taught:
+def _teach_from_log(whole: Transitions, settings: Settings, seed: int, run: Run) -> Taught:
     discount = settings.discount or discount_for(int(np.bincount(whole.episodes).max()))
     log, held_out = whole.split()
     steps = settings.teacher_steps or _clip(20 * len(log), 500_000, 5_000_000)
@@ -89,23 +87,25 @@ def _teach_from_log(whole: Transitions, settings: ValueSettings, seed: int, run:
     return Taught(frozen, Experience.of_log(log, frozen, run), held_out, discount, steps)
 
 
-def _untaught(sample: Transitions, settings: ValueSettings) -> Teacher:
+def _untaught(sample: Transitions, settings: Settings) -> Teacher:
     teacher = Teacher(sample.layout, sample.rewards.shape[1], sample.action_count, settings.device)
     teacher.network.standardise(sample.take(sample.seen[:: len(sample) // _PROBE_STEPS + 1]))
     return teacher
 
 
-def find_states(taught: Taught, settings: ValueSettings, seed: int, run: Run) -> Learned:
+def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Learned:
     experience, rng = taught.experience, np.random.default_rng(seed)
     sample = experience.select(rng.permutation(len(experience.actions))[:_FITTING_STEPS])
     scales = scales_of(sample.q_values)
     described = describe(sample.q_values, scales)
-    centres = settle(first_centres(described, settings.max_states, rng, run), described, run)
+    centres = lloyd(
+        kmeans_plus_plus(described, settings.max_states or 1000, rng, run), described, run
+    )
     with seeded(seed):
         fitted = fit_bottleneck(sample, described, centres, settings.beta, run)
     readout = scales | fitted.weights
     z = read_out(sample.q_values, readout)
-    centres = settle(fitted.centres, z, run)
+    centres = lloyd(fitted.centres, z, run)
 
     used, components = np.unique(
         _nearest_centres(experience.q_values, readout, centres, run), return_inverse=True

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from waypost.abstraction.clustering import means_by
 from waypost.abstraction.counts import Counts
-from waypost.abstraction.values.clustering import means_by
 from waypost.arrays import Float32s, Int64s
 
 _NOISES = 4  # Values agree within this many of the teacher's largest errors,
@@ -16,8 +16,6 @@ _GAP_SHARE = 0.5  # but never more than this share of the typical gap between ac
 _TIE = 0.1  # Two actions tie within this share of that tolerance.
 _SIGNIFICANCE = 0.05
 _LEADERS_TRIED = 3
-
-Table = NDArray[np.floating]
 
 
 def merge(mean_q: Float32s, counts: Counts, gap: Float32s, discount: float) -> Int64s:
@@ -37,7 +35,7 @@ def merge(mean_q: Float32s, counts: Counts, gap: Float32s, discount: float) -> I
     counted = _backed_up(mean_q, counts, means_by(blocks, values)[blocks], discount) / tolerance
     outcomes = replace(counts, next_states=blocks[counts.next_states]).matrix(end_state=True)
 
-    def seen(state: int) -> Table:
+    def seen(state: int) -> NDArray[np.floating]:
         shares = outcomes[state * counts.action_count : (state + 1) * counts.action_count]
         return shares.toarray() * counts.tries[state, :, None]
 
@@ -49,20 +47,24 @@ def merge(mean_q: Float32s, counts: Counts, gap: Float32s, discount: float) -> I
     return _group(points, order, agree)
 
 
-def _backed_up(mean_q: Float32s, counts: Counts, values: Float32s, discount: float) -> Table:
+def _backed_up(
+    mean_q: Float32s, counts: Counts, values: Float32s, discount: float
+) -> NDArray[np.floating]:
     """Q-values from the counted rewards and the next states' `values`; `mean_q` where untried."""
     onward = counts.matrix(end_state=True) @ np.pad(values, ((0, 1), (0, 0)))
     q_values = counts.rewards + discount * onward[: counts.tries.size].reshape(counts.rewards.shape)
     return np.where(counts.tries[:, None] > 0, q_values.swapaxes(1, 2), mean_q)
 
 
-def _ties(q_values: Table, one: Int64s, other: Int64s) -> bool:
+def _ties(q_values: NDArray[np.floating], one: Int64s, other: Int64s) -> bool:
     """Whether two choices of an action for each task are worth the same in all these states."""
     tasks = np.arange(len(one))
     return bool(np.abs(q_values[:, tasks, one] - q_values[:, tasks, other]).max() <= _TIE)
 
 
-def _group(points: Table, order: Int64s, agree: Callable[[int, int], bool]) -> Int64s:
+def _group(
+    points: NDArray[np.floating], order: Int64s, agree: Callable[[int, int], bool]
+) -> Int64s:
     """In `order`, each state joins the nearest leader within 1 that it agrees with, or leads."""
     groups = np.empty(len(points), np.int64)
     leaders: list[int] = []
@@ -75,7 +77,7 @@ def _group(points: Table, order: Int64s, agree: Callable[[int, int], bool]) -> I
     return groups
 
 
-def _alike(one: Table, other: Table) -> bool:
+def _alike(one: NDArray[np.floating], other: NDArray[np.floating]) -> bool:
     """Whether two tables of counts, actions × outcomes, could share their probabilities (χ²)."""
     both = (one.sum(1) > 0) & (other.sum(1) > 0)
     one, other = one[both], other[both]

@@ -1,7 +1,5 @@
 """Teach from a log: copy its Q-values if it has them, and otherwise find them by Q-learning."""
 
-from functools import partial
-
 import numpy as np
 from torch import Tensor
 
@@ -16,13 +14,10 @@ def teach_offline(
     teacher: Teacher, log: Transitions, draws: int, discount: float, seed: int, run: Run
 ) -> None:
     updates = -(-draws // BATCH)
-    saved = run.resume()
-    first = 0 if saved is None else teacher.restore(saved)
     loss_of = _QLearning(teacher, log, discount) if log.q_values is None else _Copying(teacher, log)
-    for done in range(first, updates):
+    for done in teacher.rounds(run, updates):
         run.report("teaching", done * BATCH, updates * BATCH)
         teacher.descend(loss_of(np.random.default_rng([seed, done])), done / updates)
-        run.checkpoint(partial(teacher.snapshot, done + 1, {}))
 
 
 class _QLearning:

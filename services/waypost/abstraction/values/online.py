@@ -14,13 +14,12 @@ from waypost.experience.herd import Herd
 from waypost.experience.observations import Observations
 from waypost.experience.simulator import Simulator
 from waypost.run import Run
-from waypost.snapshot import Snapshot, nest, unnest
 
 ENVS = 128
 _ROUND = 4096  # Steps between spells of learning.
 _LAMBDA = 0.85
 _OPENING = 0.1  # The share of training over which random play gives way to the teacher's.
-_HOLD = 0.95  # The chance that a wanderer repeats its action.
+_HOLD = 0.95  # The chance that a sticky explorer repeats its action.
 
 
 @dataclass(frozen=True)
@@ -41,22 +40,13 @@ def teach_online(
 ) -> None:
     rounds = -(-steps // _ROUND)
     with closing(Herd(simulator, ENVS, seed)) as herd:
-        first = 0
-        if (saved := run.resume()) is not None:
-            first = teacher.restore(saved)
-            herd.restore(unnest("herd", saved.arrays))
         figures: dict[str, float] = {}
-        for done in range(first, rounds):
+        for done in teacher.rounds(run, rounds, herd):
             rng, progress = np.random.default_rng([seed, done]), done / rounds
             report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND, **figures)
             rollout = _roll(teacher, herd, partial(_act, herd, progress, discount, rng), report)
             _learn(teacher, rollout, discount, progress, rng)
             figures["reward_per_step"] = teacher.unit * float(rollout.rewards.mean())
-            run.checkpoint(partial(_snapshot, teacher, herd, done + 1))
-
-
-def _snapshot(teacher: Teacher, herd: Herd, done: int) -> Snapshot:
-    return teacher.snapshot(done, nest("herd", herd.arrays()))
 
 
 def _act(
@@ -68,7 +58,7 @@ def _act(
     epsilon = float(np.interp(progress, [0, _OPENING, 1], chances))
     actions = explore(q_values, herd.pursued, epsilon, rng)
     if discount > _HOLD:
-        # Wanderers hold each random action for a while, and find rewards too far off for dithering.
+        # Sticky explorers hold each random action, and find rewards too far off for dithering.
         # A few go on to the end, so that a teacher that has lost the way can find it again.
         last = herd.last_actions()[: len(herd) // (4 if progress < _OPENING else 32)]
         fresh = rng.integers(q_values.shape[2], size=len(last))

@@ -1,5 +1,6 @@
 """The teacher: the shared encoder, with one output for each task and action."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,21 +8,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from waypost.abstraction.encoder import Encoder, Stem
+from waypost.abstraction.encoder import Encoder, has_pictures
 from waypost.abstraction.network import Network
 from waypost.arrays import Float32s
+from waypost.experience.herd import Herd
 from waypost.experience.observations import Observations, ObservationSpec
-from waypost.neural import bfloat16_pays, choose_device, load_training_state, training_state
-from waypost.snapshot import Arrays, Snapshot, nest, unnest
+from waypost.neural import Trainer, bfloat16_pays, choose_device
+from waypost.run import Run
+from waypost.snapshot import Snapshot
 
 BATCH = 256
 _HIDDEN = 128
 _RATE = 3e-3
 _GENTLE_RATE = 7e-4  # For pictures with several tasks, where the usual one blinds the network.
-
-
-def has_pictures(layout: ObservationSpec) -> bool:
-    return any(stem.is_image and not stem.is_grid for stem in map(Stem, layout.parts))
 
 
 class Teacher:
@@ -34,7 +33,9 @@ class Teacher:
         self.device = choose_device(device, gpu_pays=has_pictures(layout))
         self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
         self._rate = _GENTLE_RATE if has_pictures(layout) and tasks > 1 else _RATE
-        self._optimiser = torch.optim.Adam(self.network.parameters(), self._rate, fused=True)
+        self._trainer = Trainer(
+            self.network, torch.optim.Adam(self.network.parameters(), fused=True)
+        )
         self._half = bfloat16_pays(self.device)
 
     def scaled(self, rewards: Float32s) -> Float32s:
@@ -65,10 +66,7 @@ class Teacher:
 
     def descend(self, loss: Tensor, progress: float) -> None:
         """One gradient step. The rate falls to 0 as `progress` nears 1."""
-        self._optimiser.param_groups[0]["lr"] = self._rate * (1 - progress)
-        self._optimiser.zero_grad()
-        loss.backward()
-        self._optimiser.step()
+        self._trainer.descend(loss, self._rate * (1 - progress))
 
     def freeze(self) -> Encoder:
         """An encoder that gives Q-values in the world's own rewards."""
@@ -77,16 +75,18 @@ class Teacher:
             encoder.weights[name] *= self.unit or 1
         return encoder
 
-    def snapshot(self, done: int, others: Arrays) -> Snapshot:
-        """A checkpoint after `done` rounds of training."""
-        arrays = nest("teacher", training_state(self.network, self._optimiser))
-        return Snapshot({"keep": "values", "done": done, "unit": self.unit}, arrays | others)
+    def rounds(self, run: Run, total: int, extra: Herd | None = None) -> Iterator[int]:
+        """`Trainer.rounds`, whose checkpoints also hold the unit and `extra`."""
 
-    def restore(self, snapshot: Snapshot) -> int:
-        """Returns the rounds already done."""
-        load_training_state(self.network, self._optimiser, unnest("teacher", snapshot.arrays))
-        self.unit = snapshot.meta["unit"]
-        return snapshot.meta["done"]
+        def save() -> Snapshot:
+            return Snapshot({"unit": self.unit}, extra.arrays() if extra else {})
+
+        def load(saved: Snapshot) -> None:
+            self.unit = saved.meta["unit"]
+            if extra:
+                extra.restore(saved.arrays)
+
+        return self._trainer.rounds(run, total, save, load)
 
 
 def explore(

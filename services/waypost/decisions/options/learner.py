@@ -13,7 +13,7 @@ from waypost.decisions.options.networks import Agent
 from waypost.decisions.options.objective import actor_critic_loss, bottleneck, empowerment
 from waypost.decisions.options.recipe import Progress, Recipe
 from waypost.errors import Refused
-from waypost.neural import choose_device, load_training_state, training_state
+from waypost.neural import Trainer, choose_device
 from waypost.run import Run
 from waypost.snapshot import Snapshot
 
@@ -33,19 +33,17 @@ class Learner:
         self._agent = Agent(
             recipe, arena, as_input(pictures[:: -(-len(pictures) // _EXAMPLES)])
         ).to(self.device)
-        self._optimiser = torch.optim.Adam(self._agent.parameters(), betas=(0.9, 0.99), fused=True)
+        optimiser = torch.optim.Adam(self._agent.parameters(), betas=(0.9, 0.99), fused=True)
+        self._trainer = Trainer(self._agent, optimiser)
         self._rng = np.random.default_rng(seed)
         self.progress = Progress.start(recipe)
         self._bits = 0.0
-        if (saved := run.resume()) is not None:
-            load_training_state(self._agent, self._optimiser, saved.arrays)
-            self._rng.bit_generator.state = saved.meta["rng"]
-            self.progress, self._bits = Progress(**saved.meta["progress"]), saved.meta["bits"]
 
     def train(self) -> None:
-        while not self.progress.finished(self.recipe):
+        for _ in self._trainer.rounds(self._run, save=self._snapshot, load=self._restore):
+            if self.progress.finished(self.recipe):
+                break
             self.update()
-            self._run.checkpoint(self._snapshot)
 
     def update(self) -> None:
         """Play one batch, and take one step on the policy, the critic and the decoder."""
@@ -67,10 +65,7 @@ class Learner:
             ramp * recipe.beta,
             recipe.entropy_at(self._bits),
         )
-        self._optimiser.param_groups[0]["lr"] = progress.learning_rate(recipe)
-        self._optimiser.zero_grad()
-        (loss - played.log_q.mean()).backward()
-        self._optimiser.step()
+        self._trainer.descend(loss - played.log_q.mean(), progress.learning_rate(recipe))
         confidence = played.log_q.exp().mean().item()
         self.progress = progress.after(recipe, final.numel(), self._bits, confidence)
 
@@ -98,7 +93,11 @@ class Learner:
             "bits": self._bits,
             "rng": self._rng.bit_generator.state,
         }
-        return Snapshot(meta, training_state(self._agent, self._optimiser))
+        return Snapshot(meta)
+
+    def _restore(self, saved: Snapshot) -> None:
+        self._rng.bit_generator.state = saved.meta["rng"]
+        self.progress, self._bits = Progress(**saved.meta["progress"]), saved.meta["bits"]
 
 
 def _surprise(ends: Indices) -> Tensor:

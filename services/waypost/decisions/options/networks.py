@@ -19,7 +19,7 @@ _STEERING = 2
 """The dimensions of z, not counting one that only says when to stop."""
 
 
-class Encoder(nn.Module):
+class GridFeatures(nn.Module):
     """One convolution and one dense layer over a multi-channel grid; a vector is a 1 × 1 grid.
 
     The dense layer also reads each channel's sum and first moments. With them, states that lie
@@ -101,7 +101,7 @@ class Agent(nn.Module):
         self.actions, self.options, self.gated = arena.actions, recipe.options, recipe.additions
         self.latent = latent = _STEERING + (habits is not None)
         # In a maze, cells that lie close together may have a wall between them.
-        self.encoder = Encoder(examples, likeness=0.5 if habits is None else 0.0)
+        self.encoder = GridFeatures(examples, likeness=0.5 if habits is None else 0.0)
         self.trunk = nn.Linear(_WIDTH, arena.memories * _WIDTH)
         self.by_option = nn.Parameter(torch.zeros(_WIDTH, recipe.options, 2 * latent + 1))
         self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * arena.actions)

@@ -1,4 +1,4 @@
-"""k-means, which starts the HMM's Gaussians and settles them once the encoder is fixed."""
+"""k-means."""
 
 from typing import Any
 
@@ -14,8 +14,8 @@ _SAME = 1e-6  # A squared distance that is only rounding.
 _ROUNDS = 10
 
 
-def first_centres(z: Float32s, count: int, rng: np.random.Generator, run: Run) -> Float32s:
-    """Up to `count` points of `z`, well spread (k-means++). Fewer, if `z` has no more."""
+def kmeans_plus_plus(z: Float32s, count: int, rng: np.random.Generator, run: Run) -> Float32s:
+    """Up to `count` points of `z`, well spread. Fewer, if `z` has no more."""
     z = z[rng.permutation(len(z))[:_SEEDING_POINTS]]
     chosen, squares = [0], np.full(len(z), np.inf)
     while len(chosen) < count:
@@ -28,10 +28,10 @@ def first_centres(z: Float32s, count: int, rng: np.random.Generator, run: Run) -
     return z[chosen]
 
 
-def settle(centres: Float32s, z: Float32s, run: Run) -> Float32s:
+def lloyd(centres: Float32s, z: Float32s, run: Run) -> Float32s:
     """Move each centre to the mean of its points, several times. One with no points is dropped."""
     for done in range(_ROUNDS):
-        run.report("settling states", done, _ROUNDS)
+        run.report("clustering", done, _ROUNDS)
         _, labels = np.unique(Centres(centres).nearest(z)[0], return_inverse=True)
         centres = means_by(labels, z)
     return centres

@@ -1,4 +1,4 @@
-"""The settings that `keep="values"` reads."""
+"""The settings of `abstraction`."""
 
 from typing import Literal
 
@@ -7,7 +7,9 @@ from pydantic import Field
 from waypost.settings import MethodSettings
 
 
-class ValueSettings(MethodSettings):
+class Settings(MethodSettings):
+    keep: Literal["auto", "control", "values"] = "auto"
+    """What the states must hold on to: all that actions change, or what the rewards depend on."""
     transitions: int | None = Field(None, ge=100, le=20_000_000)
     """Steps to collect from a simulator and count. By default the objective chooses."""
     discount: float | None = Field(None, gt=0, le=0.9999)
@@ -16,8 +18,10 @@ class ValueSettings(MethodSettings):
     """Where to train. `auto` takes a GPU if there is one and the observations are pictures."""
     teacher_steps: int | None = Field(None, ge=1000, le=1_000_000_000)
     """`keep="values"`: simulator steps, or draws from a log, that the teacher learns from."""
-    max_states: int = Field(1000, ge=2, le=10_000)
-    """`keep="values"`: the most states."""
+    max_states: int | None = Field(None, ge=2, le=100_000)
+    """The most states. By default 1,000 for `keep="values"`."""
+    updates: int | None = Field(None, ge=10, le=10_000_000)
+    """`keep="control"`: the encoder's gradient steps."""
     beta: float = Field(1e-4, ge=1e-12, le=100)
     """`keep="values"`: the weight of the divergence between the encoder and the HMM prior."""
 
