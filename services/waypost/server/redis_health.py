@@ -12,7 +12,7 @@ from waypost.store import Store
 log = structlog.get_logger()
 
 _PAUSE_SECONDS = 0.25
-_PATIENCE_SECONDS = 1.0
+_TIMEOUT_SECONDS = 1.0
 
 
 class RedisHealth:
@@ -27,13 +27,13 @@ class RedisHealth:
 
     @property
     def up(self) -> bool:
-        return bool(self._answered) and self.patience > 0
+        return bool(self._answered) and self.read_timeout > 0
 
     @property
-    def patience(self) -> float:
+    def read_timeout(self) -> float:
         """The seconds for which a read is worth waiting: none once Redis has long been silent."""
         since = self._silent_since
-        return _PATIENCE_SECONDS - (0 if since is None else monotonic() - since)
+        return _TIMEOUT_SECONDS - (0 if since is None else monotonic() - since)
 
     def _poll(self) -> None:
         while True:
@@ -43,9 +43,9 @@ class RedisHealth:
                 self._store.database.ping()
             except Unavailable as error:
                 if self._answered is not False:
-                    log.warning("Redis is away", cause=error.message)
+                    log.warning("Redis is unavailable", cause=error.message)
                 self._answered = False
-                if monotonic() - start > _PATIENCE_SECONDS:
+                if monotonic() - start > _TIMEOUT_SECONDS:
                     continue  # Still silent. A refusal, by contrast, costs readers no wait.
             else:
                 if self._answered is False:

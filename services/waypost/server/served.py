@@ -82,7 +82,7 @@ class ServedModels:
     async def _entry(self, name: str) -> tuple[Entry, float]:
         """The catalogue's entry, and when the read that gave it began."""
         known = self._last_known.get(name)
-        if known and self._health.patience <= 0:
+        if known and self._health.read_timeout <= 0:
             return known, 0.0
         started, read = self._reads.get(name, (0.0, None))
         if read is None or monotonic() >= started + FRESH_SECONDS:
@@ -91,7 +91,7 @@ class ServedModels:
                 _shared(self._io(self._store.models.get, name)),
             )
         try:
-            async with asyncio.timeout(self._health.patience if known else None):
+            async with asyncio.timeout(self._health.read_timeout if known else None):
                 entry = self._last_known[name] = await asyncio.shield(read)
         except NotFound:
             self._last_known.pop(name, None)
