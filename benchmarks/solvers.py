@@ -22,7 +22,7 @@ from benchmarks.common import cpu_timed, output, print_table
 from testkit.generated import floor_and_graph, maze, random_mdp, rooms, rubble, slippery
 from waypost.maps.floor import Floor
 from waypost.methods.opening import open_world
-from waypost.model.map_model import graph_of
+from waypost.navigation.navigator import graph_of
 
 MDPS = [
     ("Slippery rooms", 5, 0.99, lambda: slippery(rooms(7))),

@@ -5,7 +5,7 @@ from scipy import ndimage, sparse
 
 from waypost.maps.floor import Floor
 from waypost.maps.grid import GridMap
-from waypost.model.map_model import graph_of
+from waypost.navigation.navigator import graph_of
 
 
 def floor_and_graph(free, moves=4):

@@ -55,7 +55,7 @@ def learn(world, method="options", seed=0, run=None, **settings):
 def junction_auroc(model):
     """The chance that a visited junction outscores a visited corridor cell."""
     score = model.decisions.score
-    ways = np.where(np.isnan(score), 0, (model.floor.successors() >= 0).sum(1))
+    ways = np.where(np.isnan(score), 0, (model.estimator.floor.successors() >= 0).sum(1))
     junctions, corridors = score[ways > 2], score[ways == 2]
     return mannwhitneyu(junctions, corridors).statistic / (len(junctions) * len(corridors))
 

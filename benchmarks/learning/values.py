@@ -53,11 +53,11 @@ class Labelled(gymnasium.Wrapper):
 
 def labelled_counts(model):
     """For each task, the teacher's steps counted with that task's reward and end."""
-    simulator = Simulator.from_env(Labelled(gymnasium.make(model.env_id)))
-    steps = record(simulator, model.encoder.teacher(), LABELLED_STEPS, 0.5, 1, Run())
-    states = model.emissions.locate(model.encoder.encode(steps.frames))[0]
+    simulator = Simulator.from_env(Labelled(gymnasium.make(model.controller.env_id)))
+    steps = record(simulator, model.estimator.encoder.teacher(), LABELLED_STEPS, 0.5, 1, Run())
+    states = model.estimator.codebook.locate(model.estimator.encoder.encode(steps.frames))[0]
     before, after = states[steps.before], states[steps.after]
-    shape = model.counts.tries.shape
+    shape = model.dynamics.tries.shape
     return {
         task: Counts.tally(before, steps.actions, reward[:, None], after, reward > 0, shape)
         for task, reward in zip(TASKS, steps.rewards.T, strict=True)
@@ -65,7 +65,9 @@ def labelled_counts(model):
 
 
 def success(model, task, counts, column):
-    actions = cautious_values(counts, counts.rewards[..., column], model.discount).argmax(1)
+    actions = cautious_values(
+        counts, counts.rewards[..., column], model.controller.discount
+    ).argmax(1)
     found = score(
         Simulator.from_id(f"Waypost/ShapesWorld-{task}-v0"),
         lambda turn: actions[model.abstract_states(turn.observations)],
@@ -83,7 +85,7 @@ def shapes_rows(rows, teacher_steps):
         model.save(output(f"values-{row}.waypost"))
         labelled = labelled_counts(model)
         cells = [
-            f"**{success(model, task, model.counts, sources.index(task))}**"
+            f"**{success(model, task, model.dynamics, sources.index(task))}**"
             if task in sources
             else success(model, task, labelled[task], 0)
             for task in TASKS

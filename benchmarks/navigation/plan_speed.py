@@ -39,7 +39,7 @@ def timed(call, arguments, server_seconds=lambda: 0):
 def measure(path, stack, client):
     model = waypost.train(path, destinations=4)  # Routes do not depend on the scores.
     model.warm()
-    floor = model.floor
+    floor = model.estimator.floor
     largest = np.flatnonzero(floor.regions == np.bincount(floor.regions).argmax())
     states = np.random.default_rng(0).choice(largest, (2, TRIPS + 1))
     (_, *starts), (goal, *goals) = (model.positions(row).tolist() for row in states)

@@ -94,8 +94,8 @@ def row(path):
     geojson, seconds = cpu_timed(model.route_graph)
     draw_route_graph(model.layout(), geojson, output(f"{path.stem}-graph.png"))
     positions, edges = network(geojson)
-    trips, name = detours(model.floor, geojson), path.stem.split("-2010")[0]
-    area = model.state_count * model.floor.grid.resolution**2
+    trips, name = detours(model.estimator.floor, geojson), path.stem.split("-2010")[0]
+    area = model.state_count * model.estimator.floor.grid.resolution**2
     counts = f"{area:,.0f}", f"{len(positions):,}", f"{edges.nnz // 2:,}"
     detour = f"{trips.mean():.3f}" if len(trips) else "no such trips"
     return name, *counts, detour, np.isinf(trips).sum(), f"{seconds:.1f}", SWAGGER.get(name, "")

@@ -54,12 +54,12 @@ class Wrapped(Peer):
 class Torch(Peer):
     async def load(self):
         model = waypost.load(Path(sys.argv[1]) / "images.waypost")
-        self.layout, self.states = model.encoder.layout, model.emissions.states
-        self.centres = torch.tensor(model.emissions.centres)
-        self.network = Network(self.layout, model.encoder.size, norm=True)
+        self.layout, self.states = model.estimator.encoder.layout, model.estimator.codebook.states
+        self.centres = torch.tensor(model.estimator.codebook.centres)
+        self.network = Network(self.layout, model.estimator.encoder.size, norm=True)
         names = {"stem0.0": "stem0.first", "stem0.1": "stem0.second"}
         weights = {"stem0.scale": self.network.stem0.scale}
-        for key, array in model.encoder.weights.items():
+        for key, array in model.estimator.encoder.weights.items():
             layer, kind = key.split("/")
             weights[f"{names.get(layer, layer)}.{kind}"] = torch.tensor(
                 array.T if kind == "weight" else array

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from cachetools import LRUCache
 
@@ -76,3 +76,17 @@ class ByteCache(Generic[V]):
         finally:
             with self._lock:
                 del self._making[key]
+
+
+SOLVED_GOALS: ByteCache[Any] = ByteCache(512 << 20)
+"""The solved goals of every model in this process, so that one bound holds them all."""
+
+
+class GoalCache:
+    """One owner's entries in `SOLVED_GOALS`."""
+
+    def get(self, goal: Hashable, solve: Callable[[], V]) -> V:
+        return SOLVED_GOALS.get((self, goal), solve)
+
+    def __contains__(self, goal: Hashable) -> bool:
+        return SOLVED_GOALS.peek((self, goal)) is not None

@@ -29,6 +29,15 @@ class Snapshot:
     meta: dict[str, Any] = field(default_factory=dict)
     arrays: Arrays = field(default_factory=dict)
 
+    def with_part(self, name: str, part: "Snapshot | None") -> "Snapshot":
+        """This snapshot with another, if there is one, filed in it under `name`."""
+        if part is None:
+            return self
+        return Snapshot(self.meta | {name: part.meta}, self.arrays | nest(name, part.arrays))
+
+    def part(self, name: str) -> "Snapshot":
+        return Snapshot(self.meta[name], unnest(name, self.arrays))
+
     def pack(self) -> bytes:
         """Equal snapshots give equal bytes."""
         manifest = json.dumps(self.meta, allow_nan=False).encode()

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from waypost.abstraction.policy import UnknownObservation
 from waypost.errors import WaypostError
 from waypost.model import from_bytes
-from waypost.model.abstract_policy import UnknownObservation
 from waypost.pictures.abstraction import draw_gallery, draw_state_graph
 from waypost.snapshot import Snapshot
 
@@ -109,7 +109,7 @@ def test_a_tampered_model_is_refused_or_still_works(corridor_model, pictures):
         lambda a: a.astype(np.int64) + 99,
         lambda a: -1 - a.astype(np.int64),
     )
-    for name in [name for name in whole.arrays if name.startswith("body/")]:
+    for name in [name for name in whole.arrays if not name.startswith("decisions/")]:
         for change in changes:
             data = Snapshot(whole.meta, whole.arrays | {name: change(whole.arrays[name])}).pack()
             try:

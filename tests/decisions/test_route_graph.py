@@ -61,7 +61,7 @@ def test_few_nodes_give_a_short_detour(tmp_path):
     model = ros_model(tmp_path, ndimage.zoom(rooms(3, width=7), 8, order=0))
     geojson = model.route_graph()
     nodes = [f["properties"] for f in geojson["features"] if f["geometry"]["type"] == "Point"]
-    assert len(nodes) < 160 and detours(model.floor, geojson, starts=10).mean() < 1.13
+    assert len(nodes) < 160 and detours(model.estimator.floor, geojson, starts=10).mean() < 1.13
     assert nodes[0]["decision_point"] and nodes[0]["score"] == model.decision_points(1)[0].score
 
 

@@ -12,7 +12,7 @@ OPEN = np.full((40, 40), 254, np.uint8)
 
 
 def test_the_radius_is_kept_from_walls_unknown_cells_and_the_edge(flat, flat_path):
-    assert np.array_equal(flat.floor.drivable, RosJudge(flat_path, 0.22).drivable)
+    assert np.array_equal(flat.estimator.floor.drivable, RosJudge(flat_path, 0.22).drivable)
     assert flat.report["robot_radius"] == 0.22
 
 

@@ -59,11 +59,11 @@ def test_value_iteration_on_the_models_mdp_agrees_with_its_plans(text_model):
 def _forgeries(meta, arrays):
     """The stored model with one part changed, and a checksum that still matches."""
     for name, array in arrays.items():
-        if name.startswith("body/"):
+        if name.startswith("estimator/"):
             for wrong in (array[:-1], array.ravel(), array.astype(float), array + 50, array * 0):
                 yield Snapshot(meta, arrays | {name: wrong})
-    grid = meta["body"]["grid"]
-    for part in (meta["body"], meta["body"]["safety"], grid, grid["frame"] or {}):
+    grid = meta["estimator"]["grid"]
+    for part in (meta["estimator"], meta["estimator"]["safety"], grid, grid["frame"] or {}):
         for key, right in part.items():
             for part[key] in (None, -1, 0, 1e308, 10**400, "4", [], {}, True, right):
                 yield Snapshot(meta, arrays)

@@ -7,9 +7,11 @@ from scipy.sparse.csgraph import dijkstra
 
 import waypost
 from testkit.plan_check import RosJudge, grid_graph, walked_length
-from waypost.maps.grid import STEPS
-from waypost.model.base import SOLVED_GOALS, Findings
-from waypost.model.map_model import MapModel
+from waypost.cache import SOLVED_GOALS
+from waypost.maps.floor import Floor
+from waypost.maps.grid import STEPS, GridMap
+from waypost.mdp import Graph
+from waypost.navigation.navigator import Navigator
 
 CROSS = "###.###\n###.###\n.......\n###.###\n###.#.#\n"
 WEST, EAST = (1.025, 1.025), (6.525, 1.025)
@@ -200,7 +202,7 @@ def test_guidance_from_off_a_cells_centre_never_clips_a_wall(text_model):
     random = np.random.default_rng(5)
     floor = random.random((20, 20)) > 0.15
     model = text_model("\n".join(map("".join, np.where(floor, ".", "#"))), destinations=4)
-    cells = model.floor.cells[np.isfinite(model.values((10, 10)))]
+    cells = model.estimator.floor.cells[np.isfinite(model.values((10, 10)))]
     for position in cells + random.uniform(-0.5, 0.5, cells.shape):
         line = np.linspace(position, model.guide(position, (10, 10)).waypoint[:2], 500)
         assert floor[tuple(line.round().astype(int).T[::-1])].all()
@@ -208,7 +210,7 @@ def test_guidance_from_off_a_cells_centre_never_clips_a_wall(text_model):
 
 def test_a_route_passes_a_decision_point_beside_it_but_not_one_behind_it(flat):
     only = replace(flat.decisions, points=flat.abstract_states([(2.025, 2.025)]).astype(np.int32))
-    model = MapModel(Findings(flat.origin, only, {}, {}), flat.floor)
+    model = replace(flat, decisions=only)
     assert model.plan((1.025, 2.225), (3.025, 2.225)).decisions == [(2.025, 2.025)]
     assert model.plan((2.225, 2.225), (3.025, 2.225)).decisions == []
     assert model.plan((1.025, 2.225), (1.825, 2.225)).decisions == []
@@ -226,3 +228,22 @@ def test_guidance_names_the_next_decision_point_until_it_is_reached(text_model):
     model = text_model(CROSS)
     ahead = [model.guide(cell, (3, 0)).decision for cell in model.plan((1, 2), (3, 0)).path]
     assert ahead == [(3, 2), (3, 2), None, None, None]
+
+
+def test_a_navigator_needs_no_model_and_follows_a_one_way_loop():
+    ring = np.ones((3, 4), bool)
+    ring[1, 1:3] = False
+    floor = Floor(GridMap.from_floor("ring", np.hstack([ring, [[1], [0], [0]]])))
+    moves = floor.successors()
+    moves[
+        floor.cells[:, 1] == 0, 2
+    ] = -1  # The top row runs east only, and ends in a cell with no way back.
+    navigator = Navigator(floor, graph=Graph(moves))
+    stations = [(0, 0), (2, 0), (4, 0)]
+    costs = np.transpose(list(navigator.cost_columns(stations, 0)))
+    assert costs.tolist() == [[0, 2, 4], [8, 0, 2], [np.inf, np.inf, 0]]
+    for _ in range(4):  # By search at first, and then from the solved goal.
+        assert navigator.plan((2, 0), (0, 0)).length == 8
+    with pytest.raises(waypost.WaypostError, match="no route"):
+        navigator.plan((0, 0), (0, 2), via=[(4, 0)])
+    assert navigator.plan((4, 0), (3, 0), tolerance=1).path == [(4, 0)]

@@ -171,7 +171,7 @@ def test_a_world_with_continuous_states_is_learned_by_stepping():
     model = waypost.train("CartPole-v1", "options", options=2, episodes=6_000)
     assert model.report["empowerment_bits"] > 0.8
     model = from_bytes(model.to_bytes())
-    seen = model.samples.states[:50]
+    seen = model.estimator.states[:50]
     assert model.abstract_states(seen).tolist() == list(range(50))
     near, far = model.scores([[0, 0, 0, 0], [3, 3, 3, 3]])
     assert near >= 0 and np.isnan(far)

@@ -145,7 +145,7 @@ def test_too_many_states_are_refused_by_routes_and_stepped_by_options(monkeypatc
     monkeypatch.setattr(listing, "MAX_STATES", 20)
     with pytest.raises(waypost.WaypostError, match="over 20 states"):
         waypost.train(DOOR_KEY)
-    assert waypost.train(DOOR_KEY, "options", options=2, horizon=1, episodes=1).kind == "sampled"
+    assert waypost.train(DOOR_KEY, "options", options=2, horizon=1, episodes=1).dynamics
 
 
 @pytest.mark.fuzz
@@ -155,7 +155,7 @@ def test_an_altered_file_is_refused_or_still_answers(world):
     stored, rng, refused = Snapshot.unpack(model.to_bytes()), np.random.default_rng(0), 0
     probe = [0] if world == "FrozenLake-v1" else model.positions([0])
     for _ in range(150):
-        name = rng.choice([name for name in stored.arrays if name.startswith("body")])
+        name = rng.choice([name for name in stored.arrays if name.startswith(("estim", "dynam"))])
         array = stored.arrays[name].copy()
         array.flat[rng.integers(array.size)] = np.array(rng.choice([-9, 3, 99, 30_000])).astype(
             array.dtype

@@ -20,7 +20,7 @@ COLUMN, BREAKOUT = "Waypost/ColumnWorld-v0", "MinAtar/Breakout-v0"
 
 def with_env_id(model, env_id):
     stored = Snapshot.unpack(model.to_bytes())
-    stored.meta["body"]["env_id"] = env_id
+    stored.meta["controller"]["env_id"] = env_id
     return from_bytes(stored.pack())
 
 

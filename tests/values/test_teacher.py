@@ -51,7 +51,7 @@ def test_lambda_returns_follow_a_greedy_run_and_stop_where_it_breaks():
 
 
 def test_a_time_limit_does_not_end_the_return(column_model, cells, column_q):
-    found = q_values(column_model.encoder.teacher(), cells, 4).reshape(30, 3, 4)
+    found = q_values(column_model.estimator.encoder.teacher(), cells, 4).reshape(30, 3, 4)
     assert np.abs(found - column_q).max() < 0.15
 
 

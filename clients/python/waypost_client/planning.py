@@ -118,6 +118,13 @@ class PlanningCalls(Connection):
         reply = self._planner.call(self._planner_stub.Plan, pb.PlanRequest(model=model, trip=trip))
         return _plan(reply.version, reply.route)
 
+    def plan_mission(self, model: str, start: Point | None = None) -> Plan:
+        """The fewest actions that win a MiniGrid episode, by default from the world's own start."""
+        numbers = () if start is None else map(_number, start)
+        request = pb.PlanMissionRequest(model=model, start=numbers)
+        reply = self._planner.call(self._planner_stub.PlanMission, request)
+        return _plan(reply.version, reply.route)
+
     def plans(
         self,
         model: str,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from waypost_v1 import common_pb2 as waypost__v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18waypost_v1/planner.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"0\n\x08Obstacle\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\x0e\n\x06radius\x18\x03 \x01(\x01\"\xae\x01\n\x04Trip\x12#\n\x05start\x18\x01 \x01(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x04goal\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12!\n\x03via\x18\x03 \x03(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x04 \x01(\x01\x12\'\n\tobstacles\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Obstacle\"1\n\x08Waypoint\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\x0f\n\x07heading\x18\x03 \x01(\x01\"\xa8\x01\n\x05Route\x12\x0c\n\x04path\x18\x01 \x03(\x01\x12\x0f\n\x07\x61\x63tions\x18\x02 \x03(\x05\x12\x0e\n\x06length\x18\x03 \x01(\x01\x12\x0c\n\x04\x63ost\x18\x04 \x01(\x01\x12\'\n\tdecisions\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Position\x12\'\n\twaypoints\x18\x06 \x03(\x0b\x32\x14.waypost.v1.Waypoint\x12\x10\n\x08in_cells\x18\x07 \x01(\x08\"<\n\x0bPlanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x1e\n\x04trip\x18\x02 \x01(\x0b\x32\x10.waypost.v1.Trip\"A\n\x0cPlanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12 \n\x05route\x18\x02 \x01(\x0b\x32\x11.waypost.v1.Route\"B\n\x10\x42\x61tchPlanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x1f\n\x05trips\x18\x02 \x03(\x0b\x32\x10.waypost.v1.Trip\".\n\x0bTripFailure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x7f\n\x11\x42\x61tchPlanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\"\n\x05route\x18\x02 \x01(\x0b\x32\x11.waypost.v1.RouteH\x00\x12*\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x17.waypost.v1.TripFailureH\x00\x42\t\n\x07outcome\"\xa6\x01\n\rReplanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x04goal\x18\x03 \x01(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x04 \x01(\x01\x12\'\n\tobstacles\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Obstacle\"\x96\x01\n\x0eReplanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12&\n\x08waypoint\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Waypoint\x12&\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0b\x32\x14.waypost.v1.Position\x12\x12\n\ncost_to_go\x18\x04 \x01(\x01\x12\x0f\n\x07\x61rrived\x18\x05 \x01(\x08\"H\n\x13StreamValuesRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x04goal\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\"L\n\x14StreamValuesResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0b\x66irst_state\x18\x02 \x01(\x05\x12\x0e\n\x06values\x18\x03 \x03(\x01\"`\n\x14GetCostMatrixRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12&\n\x08stations\x18\x02 \x03(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x03 \x01(\x01\"7\n\x15GetCostMatrixResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63osts\x18\x02 \x03(\x01\"(\n\x17StreamRouteGraphRequest\x12\r\n\x05model\x18\x01 \x01(\t\"<\n\x18StreamRouteGraphResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0f\n\x07geojson\x18\x02 \x01(\t2\xe8\x03\n\x0ePlannerService\x12\x39\n\x04Plan\x12\x17.waypost.v1.PlanRequest\x1a\x18.waypost.v1.PlanResponse\x12J\n\tBatchPlan\x12\x1c.waypost.v1.BatchPlanRequest\x1a\x1d.waypost.v1.BatchPlanResponse0\x01\x12\x43\n\x06Replan\x12\x19.waypost.v1.ReplanRequest\x1a\x1a.waypost.v1.ReplanResponse(\x01\x30\x01\x12S\n\x0cStreamValues\x12\x1f.waypost.v1.StreamValuesRequest\x1a .waypost.v1.StreamValuesResponse0\x01\x12T\n\rGetCostMatrix\x12 .waypost.v1.GetCostMatrixRequest\x1a!.waypost.v1.GetCostMatrixResponse\x12_\n\x10StreamRouteGraph\x12#.waypost.v1.StreamRouteGraphRequest\x1a$.waypost.v1.StreamRouteGraphResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18waypost_v1/planner.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"0\n\x08Obstacle\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\x0e\n\x06radius\x18\x03 \x01(\x01\"\xae\x01\n\x04Trip\x12#\n\x05start\x18\x01 \x01(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x04goal\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12!\n\x03via\x18\x03 \x03(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x04 \x01(\x01\x12\'\n\tobstacles\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Obstacle\"1\n\x08Waypoint\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\x0f\n\x07heading\x18\x03 \x01(\x01\"\xa8\x01\n\x05Route\x12\x0c\n\x04path\x18\x01 \x03(\x01\x12\x0f\n\x07\x61\x63tions\x18\x02 \x03(\x05\x12\x0e\n\x06length\x18\x03 \x01(\x01\x12\x0c\n\x04\x63ost\x18\x04 \x01(\x01\x12\'\n\tdecisions\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Position\x12\'\n\twaypoints\x18\x06 \x03(\x0b\x32\x14.waypost.v1.Waypoint\x12\x10\n\x08in_cells\x18\x07 \x01(\x08\"<\n\x0bPlanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x1e\n\x04trip\x18\x02 \x01(\x0b\x32\x10.waypost.v1.Trip\"A\n\x0cPlanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12 \n\x05route\x18\x02 \x01(\x0b\x32\x11.waypost.v1.Route\"2\n\x12PlanMissionRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x03(\x01\"H\n\x13PlanMissionResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12 \n\x05route\x18\x02 \x01(\x0b\x32\x11.waypost.v1.Route\"B\n\x10\x42\x61tchPlanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x1f\n\x05trips\x18\x02 \x03(\x0b\x32\x10.waypost.v1.Trip\".\n\x0bTripFailure\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\x7f\n\x11\x42\x61tchPlanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\"\n\x05route\x18\x02 \x01(\x0b\x32\x11.waypost.v1.RouteH\x00\x12*\n\x07\x66\x61ilure\x18\x03 \x01(\x0b\x32\x17.waypost.v1.TripFailureH\x00\x42\t\n\x07outcome\"\xa6\x01\n\rReplanRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x04goal\x18\x03 \x01(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x04 \x01(\x01\x12\'\n\tobstacles\x18\x05 \x03(\x0b\x32\x14.waypost.v1.Obstacle\"\x96\x01\n\x0eReplanResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12&\n\x08waypoint\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Waypoint\x12&\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0b\x32\x14.waypost.v1.Position\x12\x12\n\ncost_to_go\x18\x04 \x01(\x01\x12\x0f\n\x07\x61rrived\x18\x05 \x01(\x08\"H\n\x13StreamValuesRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x04goal\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\"L\n\x14StreamValuesResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0b\x66irst_state\x18\x02 \x01(\x05\x12\x0e\n\x06values\x18\x03 \x03(\x01\"`\n\x14GetCostMatrixRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12&\n\x08stations\x18\x02 \x03(\x0b\x32\x14.waypost.v1.Position\x12\x11\n\ttolerance\x18\x03 \x01(\x01\"7\n\x15GetCostMatrixResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05\x63osts\x18\x02 \x03(\x01\"(\n\x17StreamRouteGraphRequest\x12\r\n\x05model\x18\x01 \x01(\t\"<\n\x18StreamRouteGraphResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0f\n\x07geojson\x18\x02 \x01(\t2\xb8\x04\n\x0ePlannerService\x12\x39\n\x04Plan\x12\x17.waypost.v1.PlanRequest\x1a\x18.waypost.v1.PlanResponse\x12N\n\x0bPlanMission\x12\x1e.waypost.v1.PlanMissionRequest\x1a\x1f.waypost.v1.PlanMissionResponse\x12J\n\tBatchPlan\x12\x1c.waypost.v1.BatchPlanRequest\x1a\x1d.waypost.v1.BatchPlanResponse0\x01\x12\x43\n\x06Replan\x12\x19.waypost.v1.ReplanRequest\x1a\x1a.waypost.v1.ReplanResponse(\x01\x30\x01\x12S\n\x0cStreamValues\x12\x1f.waypost.v1.StreamValuesRequest\x1a .waypost.v1.StreamValuesResponse0\x01\x12T\n\rGetCostMatrix\x12 .waypost.v1.GetCostMatrixRequest\x1a!.waypost.v1.GetCostMatrixResponse\x12_\n\x10StreamRouteGraph\x12#.waypost.v1.StreamRouteGraphRequest\x1a$.waypost.v1.StreamRouteGraphResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,28 +44,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PLANREQUEST']._serialized_end=574
   _globals['_PLANRESPONSE']._serialized_start=576
   _globals['_PLANRESPONSE']._serialized_end=641
-  _globals['_BATCHPLANREQUEST']._serialized_start=643
-  _globals['_BATCHPLANREQUEST']._serialized_end=709
-  _globals['_TRIPFAILURE']._serialized_start=711
-  _globals['_TRIPFAILURE']._serialized_end=757
-  _globals['_BATCHPLANRESPONSE']._serialized_start=759
-  _globals['_BATCHPLANRESPONSE']._serialized_end=886
-  _globals['_REPLANREQUEST']._serialized_start=889
-  _globals['_REPLANREQUEST']._serialized_end=1055
-  _globals['_REPLANRESPONSE']._serialized_start=1058
-  _globals['_REPLANRESPONSE']._serialized_end=1208
-  _globals['_STREAMVALUESREQUEST']._serialized_start=1210
-  _globals['_STREAMVALUESREQUEST']._serialized_end=1282
-  _globals['_STREAMVALUESRESPONSE']._serialized_start=1284
-  _globals['_STREAMVALUESRESPONSE']._serialized_end=1360
-  _globals['_GETCOSTMATRIXREQUEST']._serialized_start=1362
-  _globals['_GETCOSTMATRIXREQUEST']._serialized_end=1458
-  _globals['_GETCOSTMATRIXRESPONSE']._serialized_start=1460
-  _globals['_GETCOSTMATRIXRESPONSE']._serialized_end=1515
-  _globals['_STREAMROUTEGRAPHREQUEST']._serialized_start=1517
-  _globals['_STREAMROUTEGRAPHREQUEST']._serialized_end=1557
-  _globals['_STREAMROUTEGRAPHRESPONSE']._serialized_start=1559
-  _globals['_STREAMROUTEGRAPHRESPONSE']._serialized_end=1619
-  _globals['_PLANNERSERVICE']._serialized_start=1622
-  _globals['_PLANNERSERVICE']._serialized_end=2110
+  _globals['_PLANMISSIONREQUEST']._serialized_start=643
+  _globals['_PLANMISSIONREQUEST']._serialized_end=693
+  _globals['_PLANMISSIONRESPONSE']._serialized_start=695
+  _globals['_PLANMISSIONRESPONSE']._serialized_end=767
+  _globals['_BATCHPLANREQUEST']._serialized_start=769
+  _globals['_BATCHPLANREQUEST']._serialized_end=835
+  _globals['_TRIPFAILURE']._serialized_start=837
+  _globals['_TRIPFAILURE']._serialized_end=883
+  _globals['_BATCHPLANRESPONSE']._serialized_start=885
+  _globals['_BATCHPLANRESPONSE']._serialized_end=1012
+  _globals['_REPLANREQUEST']._serialized_start=1015
+  _globals['_REPLANREQUEST']._serialized_end=1181
+  _globals['_REPLANRESPONSE']._serialized_start=1184
+  _globals['_REPLANRESPONSE']._serialized_end=1334
+  _globals['_STREAMVALUESREQUEST']._serialized_start=1336
+  _globals['_STREAMVALUESREQUEST']._serialized_end=1408
+  _globals['_STREAMVALUESRESPONSE']._serialized_start=1410
+  _globals['_STREAMVALUESRESPONSE']._serialized_end=1486
+  _globals['_GETCOSTMATRIXREQUEST']._serialized_start=1488
+  _globals['_GETCOSTMATRIXREQUEST']._serialized_end=1584
+  _globals['_GETCOSTMATRIXRESPONSE']._serialized_start=1586
+  _globals['_GETCOSTMATRIXRESPONSE']._serialized_end=1641
+  _globals['_STREAMROUTEGRAPHREQUEST']._serialized_start=1643
+  _globals['_STREAMROUTEGRAPHREQUEST']._serialized_end=1683
+  _globals['_STREAMROUTEGRAPHRESPONSE']._serialized_start=1685
+  _globals['_STREAMROUTEGRAPHRESPONSE']._serialized_end=1745
+  _globals['_PLANNERSERVICE']._serialized_start=1748
+  _globals['_PLANNERSERVICE']._serialized_end=2316
 # @@protoc_insertion_point(module_scope)

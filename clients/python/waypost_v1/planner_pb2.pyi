@@ -75,6 +75,22 @@ class PlanResponse(_message.Message):
     route: Route
     def __init__(self, version: _Optional[int] = ..., route: _Optional[_Union[Route, _Mapping]] = ...) -> None: ...
 
+class PlanMissionRequest(_message.Message):
+    __slots__ = ("model", "start")
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    start: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, model: _Optional[str] = ..., start: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class PlanMissionResponse(_message.Message):
+    __slots__ = ("version", "route")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    ROUTE_FIELD_NUMBER: _ClassVar[int]
+    version: int
+    route: Route
+    def __init__(self, version: _Optional[int] = ..., route: _Optional[_Union[Route, _Mapping]] = ...) -> None: ...
+
 class BatchPlanRequest(_message.Message):
     __slots__ = ("model", "trips")
     MODEL_FIELD_NUMBER: _ClassVar[int]

@@ -44,6 +44,11 @@ class PlannerServiceStub:
                 request_serializer=waypost__v1_dot_planner__pb2.PlanRequest.SerializeToString,
                 response_deserializer=waypost__v1_dot_planner__pb2.PlanResponse.FromString,
                 _registered_method=True)
+        self.PlanMission = channel.unary_unary(
+                '/waypost.v1.PlannerService/PlanMission',
+                request_serializer=waypost__v1_dot_planner__pb2.PlanMissionRequest.SerializeToString,
+                response_deserializer=waypost__v1_dot_planner__pb2.PlanMissionResponse.FromString,
+                _registered_method=True)
         self.BatchPlan = channel.unary_stream(
                 '/waypost.v1.PlannerService/BatchPlan',
                 request_serializer=waypost__v1_dot_planner__pb2.BatchPlanRequest.SerializeToString,
@@ -81,6 +86,13 @@ class PlannerServiceServicer:
 
     def Plan(self, request, context):
         """A best route.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PlanMission(self, request, context):
+        """In a MiniGrid world, the fewest actions that win the episode.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -128,6 +140,11 @@ def add_PlannerServiceServicer_to_server(servicer, server):
                     servicer.Plan,
                     request_deserializer=waypost__v1_dot_planner__pb2.PlanRequest.FromString,
                     response_serializer=waypost__v1_dot_planner__pb2.PlanResponse.SerializeToString,
+            ),
+            'PlanMission': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanMission,
+                    request_deserializer=waypost__v1_dot_planner__pb2.PlanMissionRequest.FromString,
+                    response_serializer=waypost__v1_dot_planner__pb2.PlanMissionResponse.SerializeToString,
             ),
             'BatchPlan': grpc.unary_stream_rpc_method_handler(
                     servicer.BatchPlan,
@@ -187,6 +204,33 @@ class PlannerService:
             '/waypost.v1.PlannerService/Plan',
             waypost__v1_dot_planner__pb2.PlanRequest.SerializeToString,
             waypost__v1_dot_planner__pb2.PlanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanMission(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waypost.v1.PlannerService/PlanMission',
+            waypost__v1_dot_planner__pb2.PlanMissionRequest.SerializeToString,
+            waypost__v1_dot_planner__pb2.PlanMissionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from waypost.arrays import Float32s, Int64s, require
 from waypost.experience.transitions import Transitions
+from waypost.mdp import Mdp
 from waypost.snapshot import Arrays
 
 
@@ -55,6 +56,14 @@ class Counts:
         before, after = states[steps.before], states[steps.after]
         shape = (state_count, steps.action_count)
         return cls.tally(before, steps.actions, steps.rewards, after, steps.terminations, shape)
+
+    @classmethod
+    def of_moves(
+        cls, states: NDArray[Any], actions: NDArray[Any], ends: NDArray[Any], shape: tuple[int, int]
+    ) -> Self:
+        """Count steps that have no rewards and end no episodes."""
+        never = np.zeros(len(states), bool)
+        return cls.tally(states, actions, np.zeros((len(states), 1)), ends, never, shape)
 
     def __add__(self, other: "Counts") -> Self:
         """The steps of both. One may have more states, which the other has then not visited."""
@@ -120,6 +129,12 @@ class Counts:
         targets = np.where(self.ended & end_state, states - 1, self.next_states)
         shape = (states * self.action_count, states)
         return scipy.sparse.csr_array((self.probabilities, (self.pairs, targets)), shape)
+
+    def mdp(self) -> Mdp:
+        """With the first task's rewards. If episodes terminate, they do so in one more state."""
+        ends = bool(self.ended.any())
+        rewards = np.pad(self.rewards[..., 0], ((0, int(ends)), (0, 0)))
+        return Mdp(self.matrix(end_state=ends), rewards)
 
     def arrays(self) -> Arrays:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -120,7 +120,7 @@ def export(model: str, file: Path, as_json: bool) -> None:
 @json_option
 def import_(file: Path, name: str, as_json: bool) -> None:
     """Serve a model FILE as a new version of NAME."""
-    from waypost.model.loading import MAX_MODEL_BYTES
+    from waypost.model.storage import MAX_MODEL_BYTES
 
     with connect() as client:
         added = client.import_model(name, WorldFile(file).read(MAX_MODEL_BYTES))

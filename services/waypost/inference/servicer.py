@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 
 import numpy as np
 
+from waypost.abstraction.estimators import Located
 from waypost.model import Model
-from waypost.model.answers import Located
 from waypost.server import wire
 from waypost.server.host import Host
 from waypost.server.request_metrics import REQUEST_METRICS

@@ -87,6 +87,12 @@ class Graph:
             order = search.dijkstra(self.successors, self._incoming, self.costs, ends, labels)
         return (labels if blocked is None else np.abs(labels, out=labels)), order
 
+    def reachable(self, start: int, blocked: ArrayLike | None = None) -> NDArray[np.bool_]:
+        """The states that some route from `start` leads to."""
+        labels, starts = self._labels(blocked), checked_states(start, self.state_count)
+        search.breadth_first(self.successors, self.action_count, 1.0, starts, labels)
+        return np.isfinite(labels)
+
     def follow(self, cost_to_go: NDArray[np.float64], start: int) -> Route | None:
         """The best route from `start` down a `cost_to_go`, or None if there is none."""
         cost_to_go = np.ascontiguousarray(cost_to_go, np.float64)

@@ -13,7 +13,8 @@ from typing import Any, Protocol, cast
 from waypost.errors import InvalidInput
 from waypost.files import WorldFile
 from waypost.methods.opening import Source, World, open_world
-from waypost.model.base import Model, Origin
+from waypost.model import Model
+from waypost.model.parts import Origin
 from waypost.run import Run
 from waypost.settings import MethodSettings
 

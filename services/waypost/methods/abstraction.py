@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction.controller import Controller
+from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.abstraction.gallery import Gallery
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import judge, problems_of
@@ -18,8 +20,8 @@ from waypost.experience.logs.fields import MAX_ACTIONS
 from waypost.experience.simulator import Simulator
 from waypost.mdp import Graph
 from waypost.methods.opening import World
-from waypost.model.abstract_model import AbstractModel
-from waypost.model.base import Findings, Origin
+from waypost.model import Model
+from waypost.model.parts import Origin
 from waypost.run import Run
 from waypost.snapshot import Snapshot
 
@@ -47,7 +49,7 @@ def check(world: World, settings: Settings) -> None:
         raise InvalidInput("BAD_ACTIONS", message)
 
 
-def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> AbstractModel:
+def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> Model:
     """`auto` tries `control`, and turns to `values` only if that fails in a world with rewards."""
     from waypost.abstraction.control.learning import learn_control, unsuited
     from waypost.abstraction.values.learning import learn_values
@@ -68,9 +70,7 @@ def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) 
     return model_of(learned, "values", origin, env_id, run)
 
 
-def model_of(
-    learned: Learned, keep: str, origin: Origin, env_id: str | None, run: Run
-) -> AbstractModel:
+def model_of(learned: Learned, keep: str, origin: Origin, env_id: str | None, run: Run) -> Model:
     """Test the states on the held-out steps, and find the decisions among them."""
     counts = learned.counts
     states, confidence, unknown = _locate_held_out(learned, run)
@@ -88,16 +88,10 @@ def model_of(
         **route_figures,
         "problems": problems,
     }
-    return AbstractModel(
-        Findings(origin, decisions, report, {}),
-        learned.encoder,
-        learned.emissions,
-        counts,
-        Gallery.of(learned.held_out, states),
-        learned.discount,
-        learned.mean_q,
-        env_id,
-    )
+    estimator = EncodedStates(learned.encoder, learned.emissions)
+    controller = Controller(estimator, counts, learned.discount, learned.mean_q, env_id)
+    gallery = Gallery.of(learned.held_out, states)
+    return Model(origin, estimator, decisions, report, counts, controller, gallery)
 
 
 def _locate_held_out(learned: Learned, run: Run) -> tuple[Int64s, Float32s, NDArray[np.bool_]]:

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction.estimators.listed import ListedStates
 from waypost.decisions.points import decision_points
+from waypost.decisions.pooling import pooled
 from waypost.decisions.result import Decisions
 from waypost.decisions.routes import routes
 from waypost.errors import Refused
@@ -14,8 +16,8 @@ from waypost.experience.simulator import Simulator
 from waypost.experience.state_table import LOST, StateTable
 from waypost.mdp import Graph
 from waypost.methods.opening import World
-from waypost.model.base import Findings, Origin
-from waypost.model.table_model import TableModel, pooled
+from waypost.model import Model
+from waypost.model.parts import Origin
 from waypost.run import Run
 
 
@@ -27,7 +29,7 @@ def check(world: World) -> None:
     check_listable(world)
 
 
-def learn_routes(world: World, origin: Origin, run: Run, destinations: int | None) -> TableModel:
+def learn_routes(world: World, origin: Origin, run: Run, destinations: int | None) -> Model:
     """A destination is a cell, whatever the heading and the doors on arrival."""
     assert isinstance(world, Simulator)
     table = list_states(world, origin.seed, run).table
@@ -40,7 +42,7 @@ def learn_routes(world: World, origin: Origin, run: Run, destinations: int | Non
         places=np.where(lost, -1, table.places),
     )
     decisions = by_cell(table, np.where(lost, np.float32(np.nan), found.score), found.traffic)
-    return TableModel(Findings(origin, decisions, table.describe() | figures, {}), table)
+    return Model(origin, ListedStates(table), decisions, table.describe() | figures)
 
 
 def by_cell(table: StateTable, score: NDArray[Any], traffic: NDArray[Any]) -> Decisions:

@@ -9,6 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from waypost.abstraction.counts import Counts
+from waypost.abstraction.estimators.listed import ListedStates
+from waypost.abstraction.estimators.map_cells import MapCells
+from waypost.abstraction.estimators.samples import CELLS, NearestSample
 from waypost.decisions.options.arenas import Arena, Indices
 from waypost.decisions.options.listed import map_arena, minigrid_arena, reach_on_map
 from waypost.decisions.options.recipe import Recipe
@@ -25,10 +29,8 @@ from waypost.maps.grid import GridMap, spell
 from waypost.methods.minigrid import by_cell
 from waypost.methods.opening import World
 from waypost.methods.routes import FloorSettings
-from waypost.model.base import Findings, Model, Origin
-from waypost.model.map_model import MapModel
-from waypost.model.sampled_model import CELLS, SampledModel, Samples
-from waypost.model.table_model import TableModel
+from waypost.model import Model
+from waypost.model.parts import Origin
 from waypost.run import Run
 
 if TYPE_CHECKING:
@@ -114,14 +116,14 @@ def _coverage(score: NDArray[np.float32], cells: NDArray[Any]) -> dict[str, floa
     return {"visited_share": len(np.unique(cells[~np.isnan(score)])) / len(np.unique(cells))}
 
 
-def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> MapModel:
+def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> Model:
     recipe, count = settings.as_recipe(), len(floor.cells)
     arena, names = map_arena(floor, _map_spawns(floor, settings), recipe)
     measured = _discover(arena, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, count)
     decisions = Decisions(score, traffic, decision_points(floor.successors(), score, traffic))
     report = floor.describe() | _coverage(score, np.arange(count)) | measured.report
-    return MapModel(Findings(origin, decisions, report, measured.extras(names)), floor)
+    return Model(origin, MapCells(floor), decisions, report, extras=measured.extras(names))
 
 
 def _map_spawns(floor: Floor, settings: Settings) -> Indices:
@@ -137,14 +139,14 @@ def _map_spawns(floor: Floor, settings: Settings) -> Indices:
     return spawns
 
 
-def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run) -> TableModel:
+def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run) -> Model:
     table, recipe = listing.table, settings.as_recipe()
     arena, names = minigrid_arena(listing, _table_spawns(table, settings), recipe)
     measured = _discover(arena, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, len(table.states))
     report = table.describe() | _coverage(score, table.places) | measured.report
-    findings = Findings(origin, by_cell(table, score, traffic), report, measured.extras(names))
-    return TableModel(findings, table)
+    decisions = by_cell(table, score, traffic)
+    return Model(origin, ListedStates(table), decisions, report, extras=measured.extras(names))
 
 
 def _table_spawns(table: StateTable, settings: Settings) -> Indices:
@@ -174,9 +176,7 @@ def _check_steppable(simulator: Simulator, settings: Settings) -> None:
         raise LimitExceeded("WORLD_TOO_LARGE", message)
 
 
-def _learn_by_stepping(
-    simulator: Simulator, settings: Settings, origin: Origin, run: Run
-) -> SampledModel:
+def _learn_by_stepping(simulator: Simulator, settings: Settings, origin: Origin, run: Run) -> Model:
     recipe = replace(settings.as_recipe(), cheap_steps=False)
     with ExitStack() as stack:
         envs = simulator.make_many(min(recipe.batch, _MOST_ENVIRONMENTS))
@@ -198,11 +198,9 @@ def _learn_by_stepping(
         states, names = np.unique(cells.astype(np.float32), axis=0, return_inverse=True)
         layout, names = CELLS, names.ravel()
     visited = names[measured.states]
-    steps = np.stack([visited[..., :-1], measured.actions, visited[..., 1:]], -1, dtype=np.int32)
-    samples = Samples(layout, states, steps.reshape(-1, 3), simulator.action_count, floor)
+    moves = visited[..., :-1].ravel(), measured.actions.ravel(), visited[..., 1:].ravel()
+    counts = Counts.of_moves(*moves, (len(states), simulator.action_count))
     score, traffic = measured.by_state(names, len(states))
-    points = decision_points(samples.mdp().likeliest_graph().successors, score, traffic)
-    decisions = Decisions(score, traffic, points)
-    return SampledModel(
-        Findings(origin, decisions, measured.report, measured.extras(names)), samples
-    )
+    decisions = Decisions(score, traffic, decision_points(counts.likeliest, score, traffic))
+    estimator, extras = NearestSample(layout, states, floor), measured.extras(names)
+    return Model(origin, estimator, decisions, measured.report, counts, extras=extras)

@@ -8,7 +8,8 @@ from waypost.maps.grid import GridMap
 from waypost.maps.keepout import with_keepout
 from waypost.maps.reading import read_map
 from waypost.methods.opening import World
-from waypost.model.base import Findings, Model, Origin
+from waypost.model import Model
+from waypost.model.parts import Origin
 from waypost.run import Run
 from waypost.settings import FileSetting, MethodSettings
 
@@ -63,11 +64,12 @@ def learn(world: World, settings: Settings, origin: Origin, run: Run) -> Model:
         from waypost.methods import minigrid
 
         return minigrid.learn_routes(world, origin, run, destinations=settings.destinations)
+    from waypost.abstraction.estimators.map_cells import MapCells
     from waypost.decisions.routes import routes
-    from waypost.model.map_model import MapModel, graph_of
+    from waypost.navigation.navigator import graph_of
 
     floor = settings.floor(world)
     decisions, figures = routes(
         graph_of(floor), run, seed=origin.seed, destinations=settings.destinations
     )
-    return MapModel(Findings(origin, decisions, floor.describe() | figures, {}), floor)
+    return Model(origin, MapCells(floor), decisions, floor.describe() | figures)

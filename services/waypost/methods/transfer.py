@@ -10,9 +10,7 @@ from pydantic import Field
 from waypost.decisions.subgoals import Controllers, Learned, Task, follow, practise, success
 from waypost.errors import LimitExceeded, Refused
 from waypost.mdp import Graph
-from waypost.model.base import Model
-from waypost.model.map_model import MapModel
-from waypost.model.table_model import TableModel
+from waypost.model import Model
 from waypost.settings import MethodSettings
 
 MAX_CONTROLLER_ENTRIES = 50_000_000
@@ -73,8 +71,6 @@ def learn_goal(
     Episodes are played in the model's own transitions, from `start` or else from anywhere.
     `subgoals` are positions, by default the strongest decision points.
     """
-    if not isinstance(model, MapModel | TableModel):
-        raise model.unsupported("subgoals for transfer")
     parsed = Settings.parse(settings)
     rng = np.random.default_rng(parsed.seed)
     actions = np.flatnonzero((model.graph.successors >= 0).any(0))
@@ -102,7 +98,7 @@ def _task(
     """Starts from which the goal cannot be reached in time are left out."""
     at_goal = model.values(goal) == 0
     states = np.arange(graph.state_count, dtype=np.int32)
-    starts = states[model.table.poses] if isinstance(model, TableModel) else states
+    starts = states[model.table.poses] if model.table_navigator else states
     if start is not None:
         starts = states[[_state(model, start)]]
     fewest = graph.cost_to_go(np.flatnonzero(at_goal))[starts]

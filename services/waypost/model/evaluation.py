@@ -12,9 +12,7 @@ from numpy.typing import NDArray
 from waypost.abstraction.encoder import Encoder
 from waypost.errors import InvalidInput, Refused
 from waypost.experience.simulator import Env, Simulator
-from waypost.model.abstract_model import AbstractModel
-from waypost.model.base import Model
-from waypost.model.table_model import TableModel
+from waypost.model.model import ABSTRACTION, MINIGRID, Model
 from waypost.run import Run
 
 MAX_EPISODES = 1_000_000
@@ -80,19 +78,19 @@ def evaluate(
 
 def world_of(model: Model, world: str | Env | None) -> Simulator:
     """The environment to play in, checked against the model."""
-    if not isinstance(model, AbstractModel | TableModel):
-        raise model.unsupported("episodes in an environment")
+    controller = model.controller
+    model.need(controller or model.table_navigator, "episodes", f"{ABSTRACTION}, or {MINIGRID}")
     if world is not None:
         given = Simulator.from_id(world) if isinstance(world, str) else Simulator.from_env(world)
-    elif env_id := model.env_id if isinstance(model, AbstractModel) else model.origin.world:
+    elif env_id := controller.env_id if controller else model.origin.world:
         # The file may come from anyone, so it must not choose a module to import.
         given = Simulator.from_id(env_id, registered_only=True)
     else:
         message = f"the model was learned from {model.origin.world}; name a world to play in"
         raise Refused("NO_ENVIRONMENT", message)
-    if isinstance(model, AbstractModel):
+    if controller:
         has = given.layout.describe(), given.action_count
-        needs = model.encoder.layout.describe(), model.counts.action_count
+        needs = controller.estimator.encoder.layout.describe(), controller.counts.action_count
         if has != needs:
             message = "{} has {} and {} actions, but the model needs {} and {}"
             raise InvalidInput("BAD_WORLD", message.format(given.name, *has, *needs))
@@ -103,18 +101,16 @@ def world_of(model: Model, world: str | Env | None) -> Simulator:
 
 def seeds_of(model: Model, first: int, episodes: int) -> Sequence[int]:
     """A table knows one layout, which is the one that its training seed gives."""
-    if isinstance(model, TableModel):
+    if model.table_navigator:
         return [model.origin.seed] * episodes
     return range(first, first + episodes)
 
 
 def policy_player(model: Model, kind: str) -> Player:
     """What `policy.act` does, for many observations at once. A table follows its plan to win."""
-    if isinstance(model, TableModel) and kind == "vi":
+    if model.table_navigator and kind == "vi":
         plan = model.plan_mission().actions
         return lambda turn: np.full(len(turn.infos), plan[turn.step % len(plan)])
-    if not isinstance(model, AbstractModel):
-        raise model.unsupported(f"a policy of kind {kind!r}")
     policy = model.policy(kind=kind)
 
     def player(turn: Turn) -> NDArray[np.int64]:
@@ -129,9 +125,10 @@ def policy_player(model: Model, kind: str) -> Player:
 
 def teacher_player(model: Model) -> Player | None:
     """The best action by the Q-values inside the encoder, if the model had a teacher."""
-    if not isinstance(model, AbstractModel) or (teacher := model.encoder.teacher()) is None:
+    controller = model.controller
+    if controller is None or (teacher := controller.estimator.encoder.teacher()) is None:
         return None
-    return lambda turn: _greedy(teacher, model.counts.action_count, turn)
+    return lambda turn: _greedy(teacher, controller.counts.action_count, turn)
 
 
 def _greedy(teacher: Encoder, action_count: int, turn: Turn) -> NDArray[np.int64]:

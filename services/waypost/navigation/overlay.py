@@ -1,6 +1,7 @@
 """The floor as one request sees it: its obstacles, and where a route may start and stop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,20 +92,25 @@ class ObstacleOverlay:
             raise Refused("NO_PATH", f"there is no route: {start} {problem}")
         return [Departure(way[:-1], int(floor.state_of[way[-1, 1], way[-1, 0]])) for way in ways]
 
-    def stop(self, place: Endpoint, tolerance: float, region: int | None = None) -> int | None:
+    def stop(
+        self,
+        place: Endpoint,
+        tolerance: float,
+        reachable: Callable[[NDArray[np.int32]], NDArray[np.bool_]] | None = None,
+    ) -> int | None:
         """The place's state or, failing that, the nearest within `tolerance`.
 
-        Only states of `region` will do; None means that all such states lie in others.
+        Only states that pass `reachable` will do; None means that none of those near does.
         """
         own = int(self.floor.state_of[place.row, place.column])
-        own_region = self.regions[own] if own >= 0 else 0
-        if own_region and region in (None, own_region):
+        is_open = self.gaps[place.row, place.column] > self.floor.reach
+        if is_open and (reachable is None or reachable(np.array([own], np.int32))[0]):
             return own
         states = self._states_near(place, tolerance)
-        if not own_region and not len(states):
+        if not is_open and not len(states):
             raise self.refusal(place, tolerance)
-        if region is not None:
-            states = states[self.regions[states] == region]
+        if reachable is not None:
+            states = states[reachable(states)]
         if not len(states):
             return None
         return int(states[self._squared_distances(place, states).argmin()])

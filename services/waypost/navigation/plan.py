@@ -1,9 +1,10 @@
 """A route between two positions, and what a robot on its way is told."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from waypost.model.answers import Position
+Position: TypeAlias = tuple[float, ...]
+"""(x, y) in the world's own frame."""
 
 
 class Waypoint(NamedTuple):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from waypost.abstraction.gallery import SAMPLES
 from waypost.model import Model
-from waypost.model.abstract_model import AbstractModel
+from waypost.model.model import ABSTRACTION
 from waypost.pictures.floors import INK, save_png
 from waypost.pictures.scores import HEAT
 
@@ -22,7 +22,7 @@ _LABELLED_STATES = 100
 
 def draw_gallery(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a PNG with a strip of held-out observations for each of the commonest states."""
-    gallery = _learned(model, "a gallery").gallery
+    gallery = model.need(model.gallery, "a gallery", ABSTRACTION)
     states = list(dict.fromkeys(gallery.states.tolist()))
     _, height, width, _ = gallery.pictures.shape
     columns = min(_GALLERY_COLUMNS, len(states))
@@ -45,7 +45,7 @@ def draw_gallery(model: Model, path: str | os.PathLike[str]) -> None:
 
 def draw_state_graph(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a PNG of the states around the commonest, joined by each action's likeliest step."""
-    counts = _learned(model, "a state graph").counts
+    counts = model.need(model.controller, "a state graph", ABSTRACTION).counts
     sources, actions = np.nonzero(counts.likeliest >= 0)
     entries = np.ones(len(sources)), (sources, counts.likeliest[sources, actions])
     links = scipy.sparse.csr_matrix(entries, (counts.state_count,) * 2)
@@ -73,12 +73,6 @@ def draw_state_graph(model: Model, path: str | os.PathLike[str]) -> None:
     title = f"{model.origin.world}: {some}{model.state_count:,} states"
     figure.suptitle(title, color=INK, parse_math=False)
     save_png(figure, path)
-
-
-def _learned(model: Model, what: str) -> AbstractModel:
-    if not isinstance(model, AbstractModel):
-        raise model.unsupported(f"{what}, which shows states learned by `abstraction`")
-    return model
 
 
 def _spread_out(hops: NDArray[np.float64]) -> NDArray[np.float64]:

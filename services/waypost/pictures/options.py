@@ -10,8 +10,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from waypost.decisions.pooling import pooled
 from waypost.model import Model
-from waypost.model.table_model import pooled
 from waypost.pictures.floors import FLOOR, INK, WALL, cell_colours, rgb, save_png
 from waypost.pictures.scores import HEAT, START, UNVISITED
 
@@ -35,8 +35,8 @@ class Panels:
     """Each is cropped to the cells that were visited, with a margin."""
 
     def __init__(self, model: Model) -> None:
-        if "trajectories" not in model.extras:
-            raise model.unsupported("a picture of options, as it has none")
+        source = "a map or a MiniGrid world, with method 'options'"
+        model.need(model.extras.get("trajectories"), "a picture of options", source)
         self._model, self._grid = model, model.layout()
         self._cells = self._grid.to_cells(np.asarray(model.positions(np.arange(model.state_count))))
         self._places = self._cells[:, 1] * self._grid.shape[1] + self._cells[:, 0]

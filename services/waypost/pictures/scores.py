@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from waypost.arrays import Float32s
+from waypost.decisions.pooling import pooled
 from waypost.maps.grid import KEEPOUT
 from waypost.model import Model
-from waypost.model.table_model import pooled
 from waypost.navigation.plan import Plan
 from waypost.pictures.floors import FLOOR, INK, Canvas, cell_colours, rgb
 

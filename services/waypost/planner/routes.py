@@ -6,10 +6,11 @@ from itertools import chain
 from time import monotonic
 from typing import Any
 
+from waypost.cache import GoalCache
 from waypost.errors import InvalidInput, LimitExceeded, WaypostError
 from waypost.model import Model
-from waypost.model.map_model import MapModel
-from waypost.navigation.plan import Guidance
+from waypost.model.model import MAP
+from waypost.navigation.plan import Guidance, Plan
 from waypost.server import wire
 from waypost.server.host import Host
 from waypost_client.planning import MAX_TRIPS
@@ -32,6 +33,11 @@ class PlannerServicer:
         route = await self._host.compute(_route, model, request.trip)
         return pb.PlanResponse(version=version, route=route)
 
+    async def plan_mission(self, request: pb.PlanMissionRequest) -> pb.PlanMissionResponse:
+        model, version = await self._host.models.get(request.model)
+        plan = await self._host.compute(model.plan_mission, request.start[:] or None)
+        return pb.PlanMissionResponse(version=version, route=_as_route(plan))
+
     async def batch_plan(self, request: pb.BatchPlanRequest) -> AsyncIterator[pb.BatchPlanResponse]:
         if len(request.trips) > MAX_TRIPS:
             raise LimitExceeded("BATCH_TOO_LARGE", f"a batch may have {MAX_TRIPS:,} trips")
@@ -49,7 +55,7 @@ class PlannerServicer:
             model, version = await self._host.models.get(request.model)
             target = request.model, version, request.goal, request.tolerance
             # Reading off a solved goal takes less time than handing the work to a thread.
-            if target == last_target and not request.obstacles and model.is_solved(last_end):
+            if target == last_target and not request.obstacles and last_end in _goals(model):
                 guidance = _guide(model, request)
             else:
                 guidance = await self._host.compute(_guide, model, request)
@@ -73,14 +79,13 @@ class PlannerServicer:
 
     async def get_cost_matrix(self, request: pb.GetCostMatrixRequest) -> pb.GetCostMatrixResponse:
         model, version = await self._host.models.get(request.model)
-        if not isinstance(model, MapModel):
-            raise model.unsupported("a cost matrix")
-        rows = model.cost_rows(wire.read_positions(request.stations), request.tolerance)
-        reply = pb.GetCostMatrixResponse(version=version)
-        # A row at a time, so that the work ends when the call does.
-        while row := await self._host.compute(lambda: list(next(rows, ()))):
-            reply.costs.extend(row)
-        return reply
+        columns = model.cost_columns(wire.read_positions(request.stations), request.tolerance)
+        solved = []
+        # A column at a time, so that the work ends when the call does.
+        while column := await self._host.compute(lambda: list(next(columns, ()))):
+            solved.append(column)
+        costs = chain.from_iterable(zip(*solved, strict=True))
+        return pb.GetCostMatrixResponse(version=version, costs=costs)
 
     async def stream_route_graph(
         self, request: pb.StreamRouteGraphRequest
@@ -99,7 +104,10 @@ def _route(model: Model, trip: pb.Trip) -> pb.Route:
         "obstacles": _discs(trip.obstacles),
     }
     given = {name: value for name, value in options.items() if value}
-    plan = model.plan(_required(trip, "start"), _required(trip, "goal"), **given)
+    return _as_route(model.plan(_required(trip, "start"), _required(trip, "goal"), **given))
+
+
+def _as_route(plan: Plan) -> pb.Route:
     route = pb.Route(
         path=chain.from_iterable(plan.path),
         actions=plan.actions,
@@ -138,7 +146,11 @@ def _guide(model: Model, request: pb.ReplanRequest) -> Guidance:
 
 def _route_graph(model: Model) -> memoryview:
     """As JSON, kept among the solved goals."""
-    return model.solved("route graph", lambda: memoryview(json.dumps(model.route_graph()).encode()))
+    return _goals(model).get("graph", lambda: memoryview(json.dumps(model.route_graph()).encode()))
+
+
+def _goals(model: Model) -> GoalCache:
+    return model.need(model.navigator, "a route graph", MAP).goals
 
 
 def _required(message: Any, field: str) -> tuple[float, float]:

@@ -12,8 +12,8 @@ import uvloop
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from waypost.cache import SOLVED_GOALS
 from waypost.errors import Refused
-from waypost.model.base import SOLVED_GOALS
 from waypost.server.calls import Binder, Servicer
 from waypost.server.host import Host
 from waypost.server.logs import configure_logs

@@ -19,7 +19,7 @@ from typing import TypeVar
 
 import structlog
 
-import waypost.model.map_model  # noqa: F401 (imports numba before there is a job to wait)
+import waypost.navigation.navigator  # noqa: F401 (imports numba before there is a job to wait)
 from waypost.errors import Damaged, Unavailable
 from waypost.model import Model
 from waypost.run import Run

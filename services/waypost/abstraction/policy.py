@@ -7,16 +7,27 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.counts import Counts
-from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.estimators import Observed
+from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.arrays import Int64s
 from waypost.errors import Refused
-from waypost.model.answers import Observed, Step
 
 
 class UnknownObservation(UserWarning):
     """A policy acted on an observation that is far from every state that it can act from."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A policy's answer to one observation."""
+
+    action: int
+    state: int
+    route: list[int]
+    """The likeliest abstract states from here to the goal; empty unless asked for."""
+    unknown: bool
+    distance: float
 
 
 @dataclass(frozen=True)
@@ -42,12 +53,12 @@ class Choices:
 
 
 @dataclass
-class AbstractPolicy:
-    encoder: Encoder
-    emissions: Codebook
+class Policy:
+    estimator: EncodedStates
     counts: Counts
     choices: Choices
     goal_states: Int64s | None
+    """The states that the goal stands for; None if the policy pursues rewards."""
     strict: bool
     unknown_count: int = 0
     """How many unknown observations this policy has been shown."""
@@ -58,6 +69,7 @@ class AbstractPolicy:
         return self.choices.actions
 
     def act(self, observation: Observed) -> int:
+        """The next action. Warns of an unknown observation, or raises if the policy is strict."""
         step = self.step(observation)
         if step.unknown:
             # One wording, so that Python shows it once and does not remember each distance.
@@ -66,20 +78,21 @@ class AbstractPolicy:
         return step.action
 
     def step(self, observation: Observed, *, route: bool = False) -> Step:
-        z = self.encoder.encode(self.encoder.layout.one(observation))
-        closeness = self.emissions.closeness(z)[0]
+        """As `act`, with the detail, and with a flag in place of the warning."""
+        z = self.estimator.encoder.encode(self.estimator.encoder.layout.one(observation))
+        closeness = self.estimator.codebook.closeness(z)[0]
         state, distance = self._nearest(z, closeness)
-        unknown = not distance <= self.emissions.radius
+        unknown = not distance <= self.estimator.codebook.radius
         if not self.choices.usable[state]:
             if self.goal_states is not None and not unknown and self._is_explored(state):
                 raise Refused("NO_PATH", f"no route is known from state {state} to the goal")
-            closeness[~self.choices.usable[self.emissions.states]] = -np.inf
+            closeness[~self.choices.usable[self.estimator.codebook.states]] = -np.inf
             (state, distance), unknown = self._nearest(z, closeness), True
         self.unknown_count += unknown
         if unknown and self.strict:
             message = (
                 f"the observation is {distance:.3g} from the nearest state with a known action; "
-                f"known ones lie within {self.emissions.radius:.3g}"
+                f"known ones lie within {self.estimator.codebook.radius:.3g}"
             )
             raise Refused("UNKNOWN_OBSERVATION", message)
         states = self._route(state) if route else []
@@ -87,8 +100,8 @@ class AbstractPolicy:
 
     def _nearest(self, z: NDArray[np.float32], closeness: NDArray[np.float32]) -> tuple[int, float]:
         centre = closeness.argmax()
-        offset = z[0] - self.emissions.centres[centre]
-        return int(self.emissions.states[centre]), float(offset @ offset) ** 0.5
+        offset = z[0] - self.estimator.codebook.centres[centre]
+        return int(self.estimator.codebook.states[centre]), float(offset @ offset) ** 0.5
 
     def _is_explored(self, state: int) -> bool:
         """If not, a missing route says more about the data than about the world."""

@@ -1,0 +1,69 @@
+"""Read a model of format 1, which had a `kind` and one `body`, into the parts of format 2."""
+
+import numpy as np
+
+from waypost.snapshot import Snapshot, nest, unnest
+
+_MAX_PAIRS = 1 << 27  # Of a state and an action.
+
+
+def from_format_1(old: Snapshot) -> Snapshot:
+    """What this gives is then checked like any other file."""
+    estimator_type, parts_of = _KINDS[old.meta["kind"]]
+    header = {"origin": old.meta["origin"], "report": old.meta["report"]}
+    new = Snapshot(header | {"estimator_type": estimator_type})
+    shared = {name: _arrays(old, name) for name in ("decisions", "extras")}
+    for name, part in (shared | parts_of(old.part("body"))).items():
+        new = new.with_part(name, part)
+    return new
+
+
+def _arrays(old: Snapshot, name: str) -> Snapshot:
+    return Snapshot({}, unnest(name, old.arrays))
+
+
+def _estimator_only(body: Snapshot) -> dict[str, Snapshot]:
+    return {"estimator": body}
+
+
+def _sampled(body: Snapshot) -> dict[str, Snapshot]:
+    """It kept a row for each step: state, action and next state."""
+    from waypost.abstraction.counts import Counts
+
+    states, steps, actions = body.arrays["states"], body.arrays["steps"], body.meta["actions"]
+    if type(actions) is not int or not 0 < len(states) * actions <= _MAX_PAIRS:
+        raise ValueError("the number of states or actions is out of range")
+    if (
+        steps.dtype != np.int32
+        or ((steps < 0) | (steps >= (len(states), actions, len(states)))).any()
+    ):
+        raise ValueError("a step names an unknown state or action")
+    before, taken, after = steps.T
+    counts = Counts.of_moves(before, taken, after, (len(states), actions))
+    estimator = Snapshot({"spec": body.meta["layout"]}, {"states": states})
+    return {
+        "estimator": estimator.with_part(
+            "grid", body.part("floor") if body.meta["floor"] else None
+        ),
+        "dynamics": Snapshot({}, counts.arrays()),
+    }
+
+
+def _abstraction(body: Snapshot) -> dict[str, Snapshot]:
+    encoder, codebook = body.part("encoder"), unnest("emissions", body.arrays)
+    arrays = nest("encoder", encoder.arrays) | nest("codebook", codebook)
+    mean_q = {name: array for name, array in body.arrays.items() if name == "mean_q"}
+    return {
+        "estimator": Snapshot(encoder.meta, arrays),
+        "dynamics": _arrays(body, "counts"),
+        "controller": Snapshot({name: body.meta[name] for name in ("discount", "env_id")}, mean_q),
+        "gallery": _arrays(body, "gallery"),
+    }
+
+
+_KINDS = {
+    "map": ("MapCells", _estimator_only),
+    "table": ("ListedStates", _estimator_only),
+    "sampled": ("NearestSample", _sampled),
+    "abstraction": ("EncodedStates", _abstraction),
+}

@@ -1,0 +1,222 @@
+"""`Model`: all that the services, the command line and the pictures know about a learned world."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from waypost.abstraction.estimators import Located, Observed
+from waypost.arrays import Float32s, Float64s, Int64s
+from waypost.atomic import write_atomically
+from waypost.errors import Damaged, InvalidInput, Refused
+from waypost.files import WorldFile
+from waypost.maps.grid import GridMap
+from waypost.model.parts import Parts
+from waypost.model.storage import MAX_MODEL_BYTES, read_parts, snapshot_of
+from waypost.navigation.plan import Guidance, Plan, Position
+
+if TYPE_CHECKING:  # A model imports only the parts that it has, so that a command starts quickly.
+    from waypost.abstraction.policy import Policy
+    from waypost.experience.state_table import StateTable
+    from waypost.mdp import Graph, Mdp
+    from waypost.navigation.navigator import Navigator
+    from waypost.navigation.table_navigator import TableNavigator
+
+T = TypeVar("T")
+
+MAP, MINIGRID = "a map", "a MiniGrid world whose states can be listed"
+MAP_OR_MINIGRID = f"{MAP}, or on {MINIGRID}"
+ABSTRACTION = "a simulator or a log, with method 'abstraction'"
+
+
+@dataclass(frozen=True)
+class DecisionPoint:
+    state: int
+    position: Position | None
+    """None where states have no position, as in a model learned from images."""
+    score: float
+    traffic: float
+
+
+class Model(Parts):
+    """A learned world. It never changes, and threads may share it. Each verb needs a part."""
+
+    def need(self, part: T | None, what: str, source: str) -> T:
+        """`part`, without which the model cannot give `what`. Training on `source` provides it."""
+        if part is None:
+            made = f"{self.origin.world} by method {self.origin.method!r}"
+            message = f"a model of {made} cannot give {what}; train on {source}"
+            raise Refused("UNSUPPORTED", message)
+        return part
+
+    @cached_property
+    def navigator(self) -> "Navigator | None":
+        """Plans on a map."""
+        if self.estimator.floor is None:
+            return None
+        from waypost.navigation.navigator import Navigator
+
+        return Navigator(self.estimator.floor, self.decisions.points)
+
+    @cached_property
+    def table_navigator(self) -> "TableNavigator | None":
+        """Plans in a MiniGrid world."""
+        if self.estimator.index is None:
+            return None
+        from waypost.navigation.table_navigator import TableNavigator
+
+        return TableNavigator(self.estimator.index, self.decisions.points)
+
+    def _planner(self, what: str) -> "Navigator | TableNavigator":
+        return self.need(self.navigator or self.table_navigator, what, MAP_OR_MINIGRID)
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """How the model was made and how good it is. `passed` says whether to trust it."""
+        problems = self.figures.get("problems", [])
+        return {
+            **asdict(self.origin),
+            "states": self.state_count,
+            "decision_points": len(self.decisions.points),
+            **self.figures,
+            "problems": problems,
+            "passed": not problems,
+        }
+
+    @property
+    def state_count(self) -> int:
+        return len(self.decisions.score)
+
+    @property
+    def graph(self) -> "Graph":
+        """The moves between the states, where they are known for certain."""
+        return self._planner("a graph of certain moves").graph
+
+    @property
+    def table(self) -> "StateTable":
+        return self.need(self.estimator.index, "a table of states", MINIGRID).table
+
+    @cached_property
+    def mdp(self) -> "Mdp":
+        """The transitions between the states, with the first task's rewards.
+
+        If episodes terminate, they do so in one more state.
+        """
+        from waypost.mdp import Mdp
+
+        return Mdp.from_graph(self.graph) if self.dynamics is None else self.dynamics.mdp()
+
+    def locate(self, inputs: Observed) -> Located:
+        """The state of each position or observation in a batch, and how sure that is."""
+        return self.estimator.locate(inputs)
+
+    def abstract_states(self, inputs: Observed) -> Int64s:
+        """The state of each position or observation in a batch."""
+        return self.locate(inputs).states
+
+    def scores(self, inputs: Observed) -> Float32s:
+        """The decision score, in bits a visit, of each position or observation in a batch."""
+        return self.scores_at(inputs, self.locate(inputs))
+
+    def scores_at(self, inputs: Observed, located: Located) -> Float32s:
+        """As `scores`, for inputs that are already located."""
+        return self.estimator.scores(self.decisions, inputs, located)
+
+    def positions(self, states: ArrayLike) -> NDArray[Any] | None:
+        """The (x, y) of each state, or None if this model's states have no position."""
+        return self.estimator.positions(np.asarray(states, np.intp))
+
+    def decision_points(self, limit: int | None = None) -> list[DecisionPoint]:
+        """The places where the most is decided, strongest first."""
+        if limit is not None and limit < 0:
+            raise InvalidInput("BAD_REQUEST", f"limit must not be negative, but is {limit}")
+        states = self.decisions.points[:limit]
+        found = self.positions(states)
+        positions = [None] * len(states) if found is None else [tuple(p) for p in found.tolist()]
+        score, traffic = self.decisions.score[states], self.decisions.traffic[states]
+        rows = zip(states.tolist(), positions, score.tolist(), traffic.tolist(), strict=True)
+        return [DecisionPoint(*row) for row in rows]
+
+    def layout(self) -> GridMap:
+        """The floor that `positions` lie on."""
+        return self.need(self.estimator.grid, "a floor plan", MAP_OR_MINIGRID)
+
+    def plan(self, start: ArrayLike, goal: ArrayLike, **options: Any) -> Plan:
+        """A best route from `start` to `goal`. On a map, `Navigator.plan` has the options."""
+        return self._planner("plans between positions").plan(start, goal, **options)
+
+    def plan_mission(self, start: ArrayLike | None = None) -> Plan:
+        """The fewest actions that win a MiniGrid episode, by default from the world's own start."""
+        return self.need(self.table_navigator, "a mission's plan", MINIGRID).plan_mission(start)
+
+    def guide(self, position: ArrayLike, goal: ArrayLike, **options: Any) -> Guidance:
+        """What a robot at `position` should do next on its way to `goal`."""
+        return self.need(self.navigator, "guidance", MAP).guide(position, goal, **options)
+
+    def cost_matrix(self, stations: ArrayLike, *, tolerance: float = 0.0) -> Float64s:
+        """The cost of a best route from each station (row) to each other (column)."""
+        columns = list(self.cost_columns(stations, tolerance))
+        return np.array(columns).reshape(len(columns), len(columns)).T
+
+    def cost_columns(self, stations: ArrayLike, tolerance: float = 0.0) -> Iterator[Float64s]:
+        """The columns of `cost_matrix`, each solved only when it is asked for."""
+        return self.need(self.navigator, "a cost matrix", MAP).cost_columns(stations, tolerance)
+
+    def values(self, goal: ArrayLike) -> Float64s:
+        """Each state's value for reaching `goal`: minus the cost to go, or -inf with no route."""
+        return 0.0 - self._planner("values for a position").cost_to_go(goal)
+
+    def route_graph(self) -> dict[str, Any]:
+        """A nav2_route graph, as GeoJSON."""
+        from waypost.navigation.route_graph import route_graph
+
+        navigator = self.need(self.navigator, "a route graph", MAP)
+        return route_graph(navigator.floor, navigator.graph, self.decisions)
+
+    def policy(self, goal: Observed | None = None, **objective: Any) -> "Policy":
+        """A closed-loop policy. `Controller.policy` has the objectives."""
+        controller = self.need(self.controller, "a policy over observations", ABSTRACTION)
+        return controller.policy(goal, **objective)
+
+    def warm(self) -> None:
+        """Do now what the first request would otherwise wait for."""
+        for part in (self.estimator, self.navigator, self.table_navigator, self.controller):
+            if part:
+                part.warm()
+
+    @cached_property
+    def nbytes(self) -> int:
+        """The memory that the model holds when warm."""
+        stored = sum(array.nbytes for array in snapshot_of(self).arrays.values())
+        planner = self.navigator or self.table_navigator
+        return stored + self.estimator.derived_bytes + (planner.nbytes if planner else 0)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file. A failure leaves any earlier file there as it was."""
+        write_atomically(Path(path), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        return snapshot_of(self).pack()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process, as in `multiprocessing`, gets what a file would hold."""
+        return from_bytes, (self.to_bytes(),)
+
+
+def from_bytes(data: bytes) -> Model:
+    """Open what `Model.to_bytes` gave."""
+    return Model(**vars(read_parts(data)))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a file that `Model.save` wrote."""
+    file = WorldFile(Path(path))
+    try:
+        return from_bytes(file.read(MAX_MODEL_BYTES))
+    except Damaged as error:
+        raise Damaged(error.reason, f"{file.name}: {error}") from error

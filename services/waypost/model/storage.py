@@ -1,0 +1,111 @@
+"""A model's file: each of its parts, under its own name in one snapshot."""
+
+import pkgutil
+from dataclasses import asdict
+from typing import Any
+
+import pydantic
+
+from waypost.abstraction.estimators import Estimator
+from waypost.decisions.result import Decisions
+from waypost.errors import Damaged, LimitExceeded, Refused
+from waypost.model.migration import from_format_1
+from waypost.model.parts import Origin, Parts
+from waypost.snapshot import Snapshot
+
+FORMAT_VERSION = 2
+MAX_MODEL_BYTES = 2 << 30
+
+# By the name that a file records. Each is imported on demand, like the other optional parts.
+_ESTIMATORS = {
+    "MapCells": "map_cells",
+    "ListedStates": "listed",
+    "NearestSample": "samples",
+    "EncodedStates": "encoded",
+}
+
+_PROBLEMS = pydantic.TypeAdapter(list[str])
+
+
+class _Header(pydantic.BaseModel, title="the manifest"):
+    origin: Origin
+    report: dict[str, Any]
+
+
+def snapshot_of(parts: Parts) -> Snapshot:
+    header = {
+        "format": FORMAT_VERSION,
+        "origin": asdict(parts.origin),
+        "report": parts.figures,
+        "estimator_type": type(parts.estimator).__name__,
+    }
+    return (
+        Snapshot(header)
+        .with_part("estimator", parts.estimator.snapshot())
+        .with_part("decisions", Snapshot({}, vars(parts.decisions)))
+        .with_part("dynamics", Snapshot({}, parts.dynamics.arrays()) if parts.dynamics else None)
+        .with_part("controller", parts.controller.snapshot() if parts.controller else None)
+        .with_part("gallery", Snapshot({}, vars(parts.gallery)) if parts.gallery else None)
+        .with_part("extras", Snapshot({}, parts.extras))
+    )
+
+
+def read_parts(data: bytes) -> Parts:
+    """Open a file of this format or an earlier one, and check that its parts fit together."""
+    stored = Snapshot.unpack(data)
+    try:
+        version = stored.meta["format"]
+        if type(version) is not int or version < 1:
+            raise ValueError(f"{version!r:.20} is not a format version")
+        if version > FORMAT_VERSION:
+            message = f"the model has format {version}; upgrade Waypost to open it"
+            raise Refused("NEWER_FORMAT", message)
+        return _parts(from_format_1(stored) if version == 1 else stored)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LimitExceeded,
+        LookupError,
+        TypeError,
+        ValueError,
+    ) as error:
+        cause = str(error).partition("\n")[0]
+        raise Damaged("DAMAGED_MODEL", f"the model's parts do not fit together: {cause}") from error
+
+
+def _parts(stored: Snapshot) -> Parts:
+    header = _Header.model_validate(stored.meta)
+    _PROBLEMS.validate_python(header.report.get("problems", []))
+    decisions = _checked(Decisions(**stored.part("decisions").arrays))
+    state_count, name = len(decisions.score), stored.meta["estimator_type"]
+    estimator: Estimator = pkgutil.resolve_name(
+        f"waypost.abstraction.estimators.{_ESTIMATORS[name]}:{name}"
+    ).from_snapshot(stored.part("estimator"), state_count)
+    dynamics = controller = gallery = None
+    if "dynamics" in stored.meta or not (estimator.floor or estimator.index):
+        from waypost.abstraction.counts import Counts
+
+        dynamics = Counts.from_arrays(stored.part("dynamics").arrays, state_count)
+    if "controller" in stored.meta:
+        from waypost.abstraction.controller import Controller
+
+        controller = Controller.from_snapshot(stored.part("controller"), estimator, dynamics)
+    if "gallery" in stored.meta:
+        from waypost.abstraction.gallery import Gallery
+
+        gallery = Gallery.from_arrays(stored.part("gallery").arrays, state_count)
+    extras = stored.part("extras").arrays
+    return Parts(
+        header.origin, estimator, decisions, header.report, dynamics, controller, gallery, extras
+    )
+
+
+def _checked(decisions: Decisions) -> Decisions:
+    score, traffic, points = decisions.score, decisions.traffic, decisions.points
+    if [score.dtype.name, traffic.dtype.name, points.dtype.name] != ["float32", "float32", "int32"]:
+        raise TypeError("scores, traffic or decision points have the wrong type")
+    if score.ndim != 1 or score.shape != traffic.shape or points.ndim != 1:
+        raise ValueError("scores, traffic or decision points have the wrong shape")
+    if ((points < 0) | (points >= len(score))).any():
+        raise ValueError("a decision point is not a state")
+    return decisions
