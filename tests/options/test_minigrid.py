@@ -168,7 +168,11 @@ def test_an_altered_file_is_refused_or_still_answers(world):
             refused += 1
             continue
         with suppress(waypost.WaypostError):
-            assert loaded.mdp.state_count == model.state_count
+            assert loaded.mdp.state_count == model.state_count + ends_episodes(loaded)
             loaded.scores(probe)
             loaded.plan(probe[0], probe[0])
     assert refused > 50
+
+
+def ends_episodes(model):
+    return model.dynamics is not None and model.dynamics.ended.any()
