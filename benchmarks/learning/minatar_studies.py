@@ -12,8 +12,8 @@ import waypost
 from benchmarks.common import output, print_table
 from benchmarks.learning.minatar import GAMES, trained
 from waypost.abstraction.settings import Settings
-from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.learning import Taught, find_states
+from waypost.abstraction.values.online import record
 from waypost.experience.simulator import Simulator
 from waypost.methods.abstraction import model_of
 from waypost.model.evaluation import evaluate, policy_player, score, teacher_player
@@ -32,13 +32,13 @@ def scores_by_states(game, episodes):
     """One teacher and one million steps of its play, abstracted more and more finely."""
     whole, run = trained(game), Run()
     simulator, teacher = Simulator.from_id(whole.env_id), whole.encoder.teacher()
-    experience = Experience.of_play(simulator, teacher, 10**6, 0.05, 1, run)
+    experience = record(simulator, teacher, 10**6, 0.05, 1, run, encoded=True)
     held_out = record(simulator, teacher, 1000, 0.05, 2, run)
     taught = Taught(teacher, experience, held_out, whole.discount, whole.report["teacher_steps"])
     scores = {kind: [] for kind in KINDS}
     for count in STATES:
         learned = find_states(taught, Settings(max_states=count), 0, run)
-        model = model_of(learned, "values", whole.origin, whole.env_id, run)
+        model = model_of(learned, "values", whole.origin, simulator, run)
         for kind, found in scores.items():
             found.append(score(simulator, policy_player(model, kind), range(episodes)))
     return scores, score(simulator, teacher_player(whole), range(episodes))

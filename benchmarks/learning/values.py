@@ -5,6 +5,7 @@ python -m benchmarks.learning.values shapes [2S] [3S] [3S-3R] [--teacher-steps N
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 
 import gymnasium
@@ -14,7 +15,7 @@ import waypost
 from benchmarks.common import cpu_timed, output, print_table
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.lower_bound import cautious_values
-from waypost.abstraction.values.experience import record
+from waypost.abstraction.values.online import record
 from waypost.experience.simulator import Simulator
 from waypost.model.evaluation import score, teacher_player
 from waypost.run import Run
@@ -54,7 +55,14 @@ class Labelled(gymnasium.Wrapper):
 def labelled_counts(model):
     """For each task, the teacher's steps counted with that task's reward and end."""
     simulator = Simulator.from_env(Labelled(gymnasium.make(model.controller.env_id)))
-    steps = record(simulator, model.estimator.encoder.teacher(), LABELLED_STEPS, 0.5, 1, Run())
+    steps = record(
+        replace(simulator, tasks=True),
+        model.estimator.encoder.teacher(),
+        LABELLED_STEPS,
+        0.5,
+        1,
+        Run(),
+    )
     states = model.estimator.codebook.locate(model.estimator.encoder.encode(steps.frames))[0]
     before, after = states[steps.before], states[steps.after]
     shape = model.dynamics.tries.shape
@@ -70,7 +78,7 @@ def success(model, task, counts, column):
     ).argmax(1)
     found = score(
         Simulator.from_id(f"Waypost/ShapesWorld-{task}-v0"),
-        lambda turn: actions[model.abstract_states(turn.observations)],
+        lambda batch: actions[model.abstract_states(batch.raw)],
         range(EPISODES),
     )
     return f"{100 * found.mean / GOAL_REWARD:.1f}"

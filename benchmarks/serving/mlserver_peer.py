@@ -54,9 +54,9 @@ class Wrapped(Peer):
 class Torch(Peer):
     async def load(self):
         model = waypost.load(Path(sys.argv[1]) / "images.waypost")
-        self.layout, self.states = model.estimator.encoder.layout, model.estimator.codebook.states
+        self.spec, self.states = model.estimator.encoder.spec, model.estimator.codebook.states
         self.centres = torch.tensor(model.estimator.codebook.centres)
-        self.network = Network(self.layout, model.estimator.encoder.size, norm=True)
+        self.network = Network(self.spec, model.estimator.encoder.size, norm=True)
         names = {"stem0.0": "stem0.first", "stem0.1": "stem0.second"}
         weights = {"stem0.scale": self.network.stem0.scale}
         for key, array in model.estimator.encoder.weights.items():
@@ -71,7 +71,7 @@ class Torch(Peer):
 
     @torch.inference_mode()
     def answer(self, images):
-        z = self.network(self.layout.batch(images))
+        z = self.network(self.spec.batch(images))
         return self.states[(self.centres - z[:, None]).square().sum(2).argmin(1).numpy()]
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from waypost.experience.collecting import collect
+from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.run import Run
 from waypost_client import ClientError

@@ -5,8 +5,8 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import check_env
 
 from waypost.errors import WaypostError
-from waypost.experience.collecting import collect
 from waypost.experience.observations import ObservationSpec
+from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.run import Run
 from waypost.worlds.envs.shapes import LEVEL
@@ -67,7 +67,11 @@ def test_stacking_shows_in_the_image_and_ends_the_task():
 
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("Pendulum-v1", "BAD_ACTIONS"), ("Nowhere-v0", "UNKNOWN_WORLD"), ("a b", "UNKNOWN_WORLD")],
+    [
+        ("Taxi-v4?colour=red", "BAD_WORLD"),
+        ("Nowhere-v0", "UNKNOWN_WORLD"),
+        ("a b", "UNKNOWN_WORLD"),
+    ],
 )
 def test_bad_ids_are_refused(name, reason):
     with pytest.raises(WaypostError) as caught:
@@ -95,7 +99,7 @@ def test_an_observation_drawn_into_one_array_is_copied(corridor):
 
 
 def test_held_out_episodes_share_no_frame_with_training(corridor):
-    steps = collect(Simulator.from_env(corridor), 1000, 0, Run())
+    steps = collect(Simulator.from_env(corridor), 1000, 0, Run(), envs=1)
     train, held_out = steps.split()
     assert (len(train), len(held_out)) == (900, 100)
     assert not set(train.seen) & set(held_out.seen)
@@ -103,23 +107,23 @@ def test_held_out_episodes_share_no_frame_with_training(corridor):
 
 @pytest.mark.parametrize("shape", [(128, 192), (128, 192, 3), (3, 128, 192)])
 def test_large_images_are_shrunk_by_averaging(shape):
-    layout = ObservationSpec.of_space(spaces.Box(0, 255, shape, np.uint8))
+    spec = ObservationSpec.of_space(spaces.Box(0, 255, shape, np.uint8))
     image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     last = image.transpose(1, 2, 0) if shape[0] == 3 else image
     means = last.reshape(64, 2, 64, 3, -1).mean((1, 3))
-    np.testing.assert_allclose(layout.one(image)[""][0], means, atol=0.51)
+    np.testing.assert_allclose(spec.one(image)[""][0], means, atol=0.51)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.float32])
 @pytest.mark.parametrize("shape", [(40, 72, 3), (210, 160, 1), (65, 9, 2)])
 def test_uneven_blocks_share_out_every_pixel(shape, dtype):
-    layout = ObservationSpec.of_space(spaces.Box(0, 1, shape, dtype))
+    spec = ObservationSpec.of_space(spaces.Box(0, 1, shape, dtype))
     rng = np.random.default_rng(0)
     means = images = (rng.random((2, *shape)) < 0.2) * (1 if dtype is bool else 200)
     for axis, side in enumerate(shape[:2], 1):
         edges = np.arange(1, min(side, 64)) * side // min(side, 64)
         means = np.stack([block.mean(axis) for block in np.split(means, edges, axis)], axis)
-    kept = layout.batch(images)[""]
+    kept = spec.batch(images)[""]
     assert kept.dtype == dtype
     np.testing.assert_allclose(kept, means > 0 if dtype is bool else means, atol=0.51)
 
@@ -137,7 +141,7 @@ def test_uneven_blocks_share_out_every_pixel(shape, dtype):
 def test_a_bad_observation_names_its_part(change, message):
     arm = spaces.Tuple([spaces.Box(-1, 1, (2,)), spaces.Discrete(3)])
     space = spaces.Dict(image=spaces.Box(0, 255, (4, 4), np.uint8), arm=arm, note=spaces.Text(5))
-    layout, good = ObservationSpec.of_space(space), space.sample()
-    assert layout.batch([good, good])["arm/0"].shape == (2, 2)
+    spec, good = ObservationSpec.of_space(space), space.sample()
+    assert spec.batch([good, good])["arm/0"].shape == (2, 2)
     with pytest.raises(WaypostError, match=message):
-        layout.one(good | change)
+        spec.one(good | change)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import waypost
-from waypost.experience.collecting import collect
+from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.run import Run
 

@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 import waypost
+from waypost.abstraction.values.online import stagger
 from waypost.errors import InvalidInput, NotFound, Refused
-from waypost.experience.herd import Herd
+from waypost.experience.rollout import Rollout
 from waypost.experience.simulator import Simulator
 from waypost.model import from_bytes
 from waypost.model.evaluation import evaluate
@@ -82,22 +83,23 @@ def test_without_minatar_the_error_says_how_to_get_it(monkeypatch):
 
 
 def test_episodes_of_one_fixed_length_do_not_end_together():
-    herd = Herd(Simulator.from_id("MountainCar-v0"), 4, 0)
-    over = np.array([herd.step(np.ones(4, np.int64)).over for _ in range(400)])
+    rollout = Rollout(Simulator.from_id("MountainCar-v0"), 4, 0)
+    stagger(rollout, 200)
+    over = np.array([rollout.step(np.ones(4, np.int64)).done for _ in range(400)])
     assert over.sum(1).max() == 1
     assert [np.diff(np.flatnonzero(ends)).tolist() for ends in over.T] == [[200]] * 4
 
 
-def test_a_restored_herd_of_games_goes_on_as_the_original_does():
+def test_a_restored_rollout_of_games_goes_on_as_the_original_does():
     pytest.importorskip("minatar")
     simulator = Simulator.from_id(BREAKOUT)
     actions = np.random.default_rng(0).integers(6, size=(120, 64))
-    original, restored = Herd(simulator, 64, 0), Herd(simulator, 64, 1)
+    original, restored = Rollout(simulator, 64, 0), Rollout(simulator, 64, 1)
     for step in actions[:60]:
         original.step(step)
     restored.restore(original.arrays())
     for step in actions[60:]:
-        assert (original.step(step).over == restored.step(step).over).all()
+        assert (original.step(step).done == restored.step(step).done).all()
         assert (original.frames[""] == restored.frames[""]).all()
 
 

@@ -9,9 +9,9 @@ from waypost.abstraction.counts import Counts
 from waypost.abstraction.lower_bound import cautious_values
 from waypost.abstraction.readout import describe, scales_of
 from waypost.abstraction.values.bottleneck import fit_bottleneck
-from waypost.abstraction.values.experience import Experience
 from waypost.abstraction.values.merging import merge
 from waypost.errors import Damaged
+from waypost.experience.transitions import Transitions
 from waypost.model import from_bytes
 from waypost.neural import seeded
 from waypost.run import Run
@@ -68,8 +68,8 @@ def test_beta_trades_the_q_heads_error_for_closeness_to_the_prior():
     rng = np.random.default_rng(0)
     described = rng.normal(size=(2001, 3)).astype(np.float32)
     steps = np.arange(2000)
-    experience = Experience(
-        np.zeros((2001, 1, 2)), steps, steps + 1, steps % 2, np.zeros((2000, 1)), steps % 50 == 0
+    experience = Transitions(
+        None, 2, {"": described}, steps, steps % 2, np.zeros((2000, 1)), steps % 50 == 0
     )
     with seeded(0):
         loose, tight = (

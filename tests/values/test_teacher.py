@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import pytest
 import waypost
 from waypost.abstraction.settings import Settings
 from waypost.abstraction.values.learning import teach
-from waypost.abstraction.values.online import Rollout, lambda_returns
+from waypost.abstraction.values.online import Segment, lambda_returns
 from waypost.errors import InvalidInput
 from waypost.methods import prepare
 from waypost.methods.opening import open_world
@@ -35,7 +37,7 @@ class Corridor(gymnasium.Env):
 
 
 def q_values(teacher, observations, actions):
-    outputs = teacher.encode(teacher.layout.batch(observations))
+    outputs = teacher.encode(teacher.spec.batch(observations))
     return outputs.reshape(len(outputs), -1, actions)
 
 
@@ -44,10 +46,10 @@ def test_lambda_returns_follow_a_greedy_run_and_stop_where_it_breaks():
         return np.array(numbers).reshape(-1, 1, 1)
 
     rewards, next_values = column(1.0, 2.0, 4.0), column(10.0, 20.0, 40.0)
-    rollout = Rollout({}, None, rewards, next_values, column(True, False, False))
+    segment = Segment({}, None, rewards, next_values, column(True, False, False))
     second = 2 + 0.5 * 20
     expected = [1 + 0.5 * (0.15 * 10 + 0.85 * second), second, 4 + 0.5 * 40]
-    assert lambda_returns(rollout, 0.5).ravel() == pytest.approx(expected)
+    assert lambda_returns(segment, 0.5).ravel() == pytest.approx(expected)
 
 
 def test_a_time_limit_does_not_end_the_return(column_model, cells, column_q):
@@ -57,7 +59,7 @@ def test_a_time_limit_does_not_end_the_return(column_model, cells, column_q):
 
 def test_each_task_gets_its_own_values_in_the_worlds_own_rewards():
     settings = Settings(teacher_steps=100_000, transitions=200, discount=0.8)
-    teacher = teach(open_world(Corridor()), settings, 0, Run()).teacher
+    teacher = teach(replace(open_world(Corridor()), tasks=True), settings, 0, Run()).teacher
     found = q_values(teacher, [1, 2, 3], 2)
     assert found[:, 0, 0] == pytest.approx([1000, 800, 640], rel=0.03)
     assert found[:, 1, 1] == pytest.approx([640, 800, 1000], rel=0.03)

@@ -17,6 +17,7 @@ from waypost.abstraction.policy import Choices, Policy, UnknownObservation
 from waypost.arrays import Float32s, Int64s
 from waypost.cache import GoalCache
 from waypost.errors import InvalidInput, Refused
+from waypost.experience.actions import ActionSpec
 from waypost.experience.observations import numbers_of
 from waypost.snapshot import Snapshot
 
@@ -25,6 +26,7 @@ from waypost.snapshot import Snapshot
 class Controller:
     estimator: EncodedStates
     counts: Counts
+    actions: ActionSpec
     discount: float
     mean_q: Float32s | None = None
     """states × tasks × actions, if the model had a teacher."""
@@ -63,7 +65,7 @@ class Controller:
             choices = self._solved.get(("rewards", _key(paid)), lambda: self._for_arriving(paid))
         else:
             choices = self._solved.get(kind, lambda: self._for_own_reward(kind))
-        return Policy(self.estimator, self.counts, choices, goals, strict)
+        return Policy(self.estimator, self.counts, self.actions, choices, goals, strict)
 
     def _states_shown(self, goal: Observed, strict: bool) -> Int64s:
         """The states of the goal's known observations, or failing any, of the nearest to known."""
@@ -114,7 +116,8 @@ class Controller:
 
     def snapshot(self) -> Snapshot:
         arrays = {} if self.mean_q is None else {"mean_q": self.mean_q}
-        return Snapshot({"discount": self.discount, "env_id": self.env_id}, arrays)
+        meta = {"actions": self.actions.to_json(), "discount": self.discount, "env_id": self.env_id}
+        return Snapshot(meta, arrays)
 
     @classmethod
     def from_snapshot(cls, stored: Snapshot, estimator: Estimator, counts: Counts | None) -> Self:
@@ -128,7 +131,9 @@ class Controller:
             mean_q.shape == counts.rewards.swapaxes(1, 2).shape and np.isfinite(mean_q).all()
         ):
             raise ValueError("the mean Q-values have the wrong shape, or are not finite")
-        return cls(estimator, counts, discount, mean_q, env_id)
+        if (actions := ActionSpec.from_json(stored.meta["actions"])).count != counts.action_count:
+            raise ValueError("the actions are not those that were counted")
+        return cls(estimator, counts, actions, discount, mean_q, env_id)
 
 
 def _key(array: NDArray[Any]) -> bytes:

@@ -106,9 +106,9 @@ class Encoder:
     With weights under `readout/`, the head gives a teacher's Q-values, and z is read out of them.
     """
 
-    def __init__(self, layout: ObservationSpec, weights: Arrays, norm: bool) -> None:
-        self.layout, self.weights, self.norm = layout, weights, norm
-        self._stems = [Stem(part) for part in layout.parts]
+    def __init__(self, spec: ObservationSpec, weights: Arrays, norm: bool) -> None:
+        self.spec, self.weights, self.norm = spec, weights, norm
+        self._stems = [Stem(part) for part in spec.parts]
         self._readout = unnest("readout", weights)
 
     def encode(
@@ -133,7 +133,7 @@ class Encoder:
     def teacher(self) -> "Encoder | None":
         """The layers that give Q-values, tasks × actions to a row, if there are any."""
         layers = {k: array for k, array in self.weights.items() if not k.startswith("readout/")}
-        return Encoder(self.layout, layers, self.norm) if self._readout else None
+        return Encoder(self.spec, layers, self.norm) if self._readout else None
 
     def _encode(self, observations: Observations) -> Float32s:
         features = [
@@ -163,16 +163,16 @@ class Encoder:
         return x
 
     def snapshot(self) -> Snapshot:
-        return Snapshot({"layout": self.layout.to_json(), "norm": self.norm}, self.weights)
+        return Snapshot({"layout": self.spec.to_json(), "norm": self.norm}, self.weights)
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot) -> Self:
-        layout = ObservationSpec.from_json(snapshot.meta["layout"])
-        encoder = cls(layout, snapshot.arrays, bool(snapshot.meta["norm"]))
+        spec = ObservationSpec.from_json(snapshot.meta["layout"])
+        encoder = cls(spec, snapshot.arrays, bool(snapshot.meta["norm"]))
         for name, array in snapshot.arrays.items():
             if array.dtype != np.float32 or not array.size or not np.isfinite(array).all():
                 raise ValueError(f"the encoder's {name} is not finite float32")
-        blank = {name: np.zeros_like(part) for name, part in layout.empty(2).items()}
+        blank = {name: np.zeros_like(part) for name, part in spec.empty(2).items()}
         if encoder.encode(blank).shape != (2, encoder.size):
             raise ValueError("the encoder's layers do not fit together")
         return encoder

@@ -21,13 +21,13 @@ class Network(nn.Module):
     """With `norm`, every hidden layer is normalised, as Q-learning without replay needs."""
 
     def __init__(
-        self, layout: ObservationSpec, outputs: int, hidden: int = 256, norm: bool = False
+        self, spec: ObservationSpec, outputs: int, hidden: int = 256, norm: bool = False
     ) -> None:
         super().__init__()
-        self.layout, self.norm = layout, norm
-        stems = [Stem(part) for part in layout.parts]
+        self.spec, self.norm = spec, norm
+        stems = [Stem(part) for part in spec.parts]
         width = _WIDTH_BESIDE_IMAGE if any(stem.is_image for stem in stems) else hidden
-        blank = {name: np.zeros_like(part) for name, part in layout.empty(1).items()}
+        blank = {name: np.zeros_like(part) for name, part in spec.empty(1).items()}
         self.stems = [_Stem(stem, blank[stem.part.name], width, norm) for stem in stems]
         for index, stem in enumerate(self.stems):
             self.add_module(f"stem{index}", stem)
@@ -60,7 +60,7 @@ class Network(nn.Module):
         )
         for index, stem in enumerate(self.stems):
             weights |= stem.freeze(f"stem{index}")
-        return Encoder(self.layout, weights, self.norm)
+        return Encoder(self.spec, weights, self.norm)
 
 
 class _Stem(nn.Module):

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from waypost.abstraction.estimators import Observed
 from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.arrays import Int64s
 from waypost.errors import Refused
+from waypost.experience.actions import ActionSpec
 
 
 class UnknownObservation(UserWarning):
@@ -56,6 +57,7 @@ class Choices:
 class Policy:
     estimator: EncodedStates
     counts: Counts
+    action_spec: ActionSpec
     choices: Choices
     goal_states: Int64s | None
     """The states that the goal stands for; None if the policy pursues rewards."""
@@ -68,18 +70,18 @@ class Policy:
         """The action in each state."""
         return self.choices.actions
 
-    def act(self, observation: Observed) -> int:
+    def act(self, observation: Observed) -> Any:
         """The next action. Warns of an unknown observation, or raises if the policy is strict."""
         step = self.step(observation)
         if step.unknown:
             # One wording, so that Python shows it once and does not remember each distance.
             message = "an observation is far from every known state; acting from the nearest"
             warnings.warn(message, UnknownObservation, stacklevel=2)
-        return step.action
+        return self.action_spec.to_env(np.array([step.action]))[0]
 
     def step(self, observation: Observed, *, route: bool = False) -> Step:
         """As `act`, with the detail, and with a flag in place of the warning."""
-        z = self.estimator.encoder.encode(self.estimator.encoder.layout.one(observation))
+        z = self.estimator.encoder.encode(self.estimator.encoder.spec.one(observation))
         closeness = self.estimator.codebook.closeness(z)[0]
         state, distance = self._nearest(z, closeness)
         unknown = not distance <= self.estimator.codebook.radius

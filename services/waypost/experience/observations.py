@@ -38,42 +38,46 @@ class Part:
     categories: int = 0
     """Above 0, the part is one whole number that names a category, counted from `first`."""
     first: int = 0
+    channels_first: bool = False
+    """Whether this is a stack of frames or a torch-style image, such as 3 × 84 × 84."""
+    table: bool = False
+    """Whether its two axes are rows and features, which must not be averaged like pixels."""
 
     def __post_init__(self) -> None:
         numbers = (*self.shape, self.categories, self.first)
-        if len(self.shape) > 3 or 0 in self.shape:
+        if len(self.shape) > 3 + self.channels_first or 0 in self.shape:
             problem = f"has shape {self.shape}, which is not a vector or an image"
             raise InvalidInput("BAD_OBSERVATION", f"{self.field('observations')} {problem}")
         if (
             not all(type(number) is int for number in numbers)
             or min(numbers[:-1]) < 0
             or (self.categories and self.shape)
+            or (self.channels_first and len(self.shape) < 3)
             or self.dtype not in ("bool", "uint8", "float32")
         ):
-            raise ValueError("an observation's layout is malformed")
+            raise ValueError("an observation's spec is malformed")
 
     @classmethod
     def of(cls, name: str, shape: Sequence[int], dtype: Any) -> Self:
         kept = np.dtype(dtype).name if dtype in (np.bool_, np.uint8) else "float32"
-        return cls(name, tuple(map(int, shape)), kept)
+        sides = tuple(map(int, shape))
+        stacked = len(sides) == 4 or (len(sides) == 3 and _channels_lead(*sides))
+        table = len(sides) == 2 and min(sides) < MAX_SIDE // 2 and max(sides) > MAX_SIDE
+        return cls(name, sides, kept, channels_first=stacked, table=table)
 
     def field(self, whole: str) -> str:
         return f"{whole}/{self.name}" if self.name else whole
-
-    @cached_property
-    def channels_first(self) -> bool:
-        """Whether this is a stack of frames or a torch-style image, such as 3 × 84 × 84."""
-        return len(self.shape) == 3 and self.shape[0] <= 4 and min(self.shape[1:]) > 16
 
     @cached_property
     def kept_shape(self) -> tuple[int, ...]:
         """() for a category, (size,) for a vector, (height, width, channels) for an image."""
         if self.categories:
             return ()
-        if len(self.shape) < 2:
+        if len(self.shape) < 2 or self.table:
             return (math.prod(self.shape),)
-        shape = (*self.shape[1:], self.shape[0]) if self.channels_first else (*self.shape, 1)
-        return (min(shape[0], MAX_SIDE), min(shape[1], MAX_SIDE), shape[2])
+        height, width = self.shape[self.channels_first :][:2]
+        channels = math.prod(self.shape) // (height * width)
+        return (min(height, MAX_SIDE), min(width, MAX_SIDE), channels)
 
     @cached_property
     def is_shrunk(self) -> bool:
@@ -82,7 +86,7 @@ class Part:
     def keep(self, batch: NDArray[Any]) -> NDArray[Any]:
         """A batch in the kept shape and type."""
         if self.channels_first:
-            batch = batch.transpose(0, 2, 3, 1)
+            batch = np.moveaxis(batch, 1, 3)
         batch = batch.astype(self.dtype, copy=False)
         if self.is_shrunk:
             height, width, channels = self.kept_shape
@@ -131,6 +135,10 @@ class ObservationSpec:
         return cls(tuple(_parts_of(space, "")))
 
     @classmethod
+    def of_vectors(cls, size: int) -> Self:
+        return cls((Part("", (size,), "float32"),))
+
+    @classmethod
     def from_json(cls, parts: list[dict[str, Any]]) -> Self:
         fields: list[dict[str, Any]] = [part | {"shape": tuple(part["shape"])} for part in parts]
         return cls(tuple(Part(**part) for part in fields))
@@ -177,6 +185,19 @@ class ObservationSpec:
             )
             for part in self.parts
         }
+
+
+def take(batch: Observations, rows: Any) -> Observations:
+    return {name: part[rows] for name, part in batch.items()}
+
+
+def concatenate(batches: Sequence[Observations]) -> Observations:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def _channels_lead(first: int, second: int, third: int) -> bool:
+    """Two equal sides are the picture's. Otherwise channels are the few beside two long sides."""
+    return second == third != first or min(second, third) > max(first, 16)
 
 
 def numbers_of(value: Any, field: str, reason: str) -> NDArray[Any]:

@@ -1,111 +1,164 @@
-"""A world that can be stepped: a Gymnasium environment with discrete actions."""
+"""A world that can be stepped: a Gymnasium id, environment, factory or vector environment."""
 
 import copy
-from contextlib import closing
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlencode
 
 import gymnasium
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv, VectorEnv
 
 import waypost.worlds.envs  # noqa: F401 (registers Waypost's own worlds)
 from waypost.errors import InvalidInput, NotFound, Refused
 from waypost.experience import minatar
+from waypost.experience.actions import ActionSpec
 from waypost.experience.observations import ObservationSpec
-
-Env: TypeAlias = gymnasium.Env[Any, Any]
+from waypost.experience.pool import Env as Env
+from waypost.experience.pool import EnvPool
+from waypost.experience.wrappers import FirstOfVector, Lent
 
 MAX_EPISODE_STEPS = 5000
-"""Where episodes are cut short in a world that sets no limit of its own."""
+"""Where episodes are cut short in a world that has no `TimeLimit`."""
+
+_PROBE_EPISODES = 100
+_NUMBER = re.compile(r"[tT]rue|[fF]alse|-?\d{1,3}(\.\d+)?")
+_WORDS = re.compile(r'[\w ",\[\]-]*')
 
 
 @dataclass(frozen=True)
 class Simulator:
     name: str
-    given: Env | None = None
-    """The caller's own environment object, if the world did not come from an id."""
+    factories: Sequence[Callable[..., Env]]
+    """Environment i comes from entry i, or from the last if there are too few."""
+    env_id: str | None = None
+    """The id that makes this world again. An object may be wrapped or altered, so has none."""
+    capacity: int = 1 << 30
+    """How many independent environments there can be."""
+    processes: int = 1
+    tasks: bool = False
+    """Whether the caller asks for a reward for each task, from `info["rewards"]`."""
 
     @classmethod
-    def from_id(cls, env_id: str, registered_only: bool = False) -> Self:
-        """With `registered_only`, an id never leads to a module that the caller chose."""
-        if env_id.startswith(minatar.PREFIX):
+    def from_id(cls, env_id: str, registered_only: bool = False, words: bool = False) -> Self:
+        """Keywords follow the id as in a URL: `FrozenLake-v1?is_slippery=false&map_name=8x8`.
+
+        With `registered_only`, an id never leads to a module or a file that the caller chose:
+        keywords must be small numbers, or if `words` are allowed, text with no dot or slash.
+        """
+        name, _, query = env_id.partition("?")
+        keywords = dict(parse_qsl(query, keep_blank_values=True))
+        if name.startswith(minatar.PREFIX):
             minatar.register()
-        elif env_id not in gymnasium.registry:
+        elif name not in gymnasium.registry:
             import_module("minigrid")  # Registers its worlds, but is slow to import.
-        if registered_only and env_id not in gymnasium.registry:
-            raise NotFound("UNKNOWN_WORLD", f"no environment is registered as {env_id[:200]!r}")
-        simulator = cls(env_id)
-        simulator.action_count  # noqa: B018 (refuses a bad id or continuous actions now)
+        if registered_only and name not in gymnasium.registry:
+            raise NotFound("UNKNOWN_WORLD", f"no environment is registered as {name[:200]!r}")
+        for key, text in keywords.items() if registered_only else ():
+            if not (_NUMBER.fullmatch(text) or (words and _WORDS.fullmatch(text))):
+                problem = "must be true, false or a number below 1,000, as text could name a file"
+                raise InvalidInput("BAD_WORLD", f"{name}: the keyword {key[:80]!r} {problem}")
+        make = partial(_make, name, **{key: _value(text) for key, text in keywords.items()})
+        simulator = cls(env_id, [make], env_id)
+        simulator.actions  # noqa: B018 (refuses a bad id or bad actions now)
         return simulator
 
     @classmethod
-    def from_env(cls, env: object) -> Self:
+    def from_env(cls, given: Any) -> Self:
+        """A caller's own object is lent, and stays open."""
+        if type(given) in (SyncVectorEnv, AsyncVectorEnv):
+            given = given.env_fns[0]
+        env = given() if callable(given) else given
+        factories: list[Callable[..., Env]]
+        if isinstance(env, VectorEnv):
+            env = given = FirstOfVector(env)
         if not isinstance(env, gymnasium.Env):
-            kinds = "a path, a Gymnasium id or a Gymnasium environment"
+            kinds = "a path, a Gymnasium id, environment or vector environment, or their factory"
             raise InvalidInput("BAD_WORLD", f"a world is {kinds}, not {type(env).__name__}")
-        simulator = cls(env.spec.id if env.spec else type(env.unwrapped).__name__, env)
-        simulator.action_count  # noqa: B018 (refuses continuous actions now)
+        if callable(given) and (second := given()).unwrapped is not env.unwrapped:
+            env.close()
+            second.close()
+            factories, capacity = [given], cls.capacity
+        else:
+            factories, capacity = [partial(Lent, env)], 1
+            with suppress(TypeError, ValueError, RuntimeError, copy.Error):
+                factories.append(partial(copy.deepcopy, copy.deepcopy(env)))
+                capacity = cls.capacity
+        name = env.spec.id if env.spec else type(env.unwrapped).__name__
+        simulator = cls(name, factories, None, capacity)
+        simulator.actions  # noqa: B018 (refuses bad actions now)
         return simulator
-
-    @property
-    def env_id(self) -> str | None:
-        """The id that makes this world again. An object may be wrapped or altered, so has none."""
-        return self.name if self.given is None else None
 
     def make(self, **options: Any) -> Env:
-        """An environment to use and then close. A caller's own object is lent, and stays open.
-
-        `options`, such as `render_mode`, apply to a world that came from an id.
-        """
-        if self.given is not None:
-            return _Lent(self.given)
-        try:
-            # By its spec, or Gymnasium would call MinAtar's v0 out of date: v1 has other actions.
-            spec = gymnasium.registry.get(self.name, self.name)
-            env = gymnasium.make(spec, disable_env_checker=True, **options)
-        except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
-            raise Refused("MISSING_PACKAGE", f"cannot make {self.name}: {_line(error)}") from error
-        except (gymnasium.error.Error, ValueError) as error:
-            message = f"{self.name!r} is not a file or a Gymnasium id: {_line(error)}"
-            raise NotFound("UNKNOWN_WORLD", message) from error
-        return minatar.Repeatable(env) if self.name.startswith(minatar.PREFIX) else env
+        """An environment to use and then close. `options`, such as `render_mode`, need an id."""
+        return self.factories[0](**options if self.env_id else {})
 
     def make_many(self, count: int) -> list[Env]:
-        """Up to `count` independent environments: only one of an object that cannot be copied."""
-        if self.given is None:
-            return [self.make() for _ in range(count)]
-        try:
-            return [self.make(), *(copy.deepcopy(self.given) for _ in range(count - 1))]
-        except (TypeError, ValueError, RuntimeError, copy.Error):
-            return [self.make()]
+        return [self._make(slot) for slot in range(min(count, self.capacity))]
+
+    def _make(self, slot: int) -> Env:
+        return self.factories[min(slot, len(self.factories) - 1)]()
+
+    def vector(self, size: int, wrap: Callable[[Env], Env] | None = None) -> EnvPool:
+        """Up to `size` environments, to use and then close. `wrap` may change what they observe."""
+        make = (lambda slot: wrap(self._make(slot))) if wrap else self._make
+        spec = ObservationSpec.of_space(wrap(self._sample).observation_space) if wrap else self.spec
+        tasks = self.tasks or bool(self._sample.metadata.get("waypost.tasks"))
+        size, limit = min(size, self.capacity), self.max_episode_steps
+        return EnvPool(make, size, spec, self.actions, limit, self.processes, tasks)
 
     @cached_property
     def _sample(self) -> Env:
         with closing(self.make()) as env:
             return env
 
+    @cached_property
+    def spec(self) -> ObservationSpec:
+        return ObservationSpec.of_space(self._sample.observation_space)
+
+    @cached_property
+    def actions(self) -> ActionSpec:
+        return ActionSpec.of_space(self._sample.action_space)
+
     @property
     def action_count(self) -> int:
-        space = self._sample.action_space
-        if not isinstance(space, gymnasium.spaces.Discrete) or space.start != 0:
-            message = f"{self.name}: actions must be Discrete, from 0, but are {_line(space)}"
-            raise InvalidInput("BAD_ACTIONS", message)
-        return int(space.n)
+        return self.actions.count
+
+    @cached_property
+    def _time_limit(self) -> int | None:
+        # `TimeLimit` has no public name for its limit, and needs no spec.
+        limits = (vars(layer).get("_max_episode_steps") for layer in _layers(self._sample))
+        return min(filter(None, limits), default=None)
+
+    @property
+    def max_episode_steps(self) -> int:
+        return self._time_limit or MAX_EPISODE_STEPS
 
     @cached_property
     def horizon(self) -> int:
-        """The most steps in an episode."""
-        spec = self._sample.spec
-        return (spec and spec.max_episode_steps) or MAX_EPISODE_STEPS
+        """How long episodes last: the time limit, or else the longest that random play shows."""
+        if self._time_limit:
+            return self._time_limit
+        rng, slot, lengths = np.random.default_rng(0), np.arange(1), list[int]()
+        with closing(self.vector(1)) as pool:
+            while len(lengths) < _PROBE_EPISODES and sum(lengths) < MAX_EPISODE_STEPS:
+                pool.reset(slot, [len(lengths)])
+                while not (step := pool.step(slot, rng.integers(self.action_count, size=1))).done:
+                    pass
+                lengths.append(int(pool.lengths[0]))
+                if not step.terminated:  # The world has a limit of its own, and this is it.
+                    break
+        return max(lengths)
 
     @property
     def can_render(self) -> bool:
         return "rgb_array" in self._sample.metadata.get("render_modes", ())
-
-    @cached_property
-    def layout(self) -> ObservationSpec:
-        return ObservationSpec.of_space(self._sample.observation_space)
 
     @property
     def is_minigrid(self) -> bool:
@@ -114,21 +167,56 @@ class Simulator:
 
     @property
     def default_method(self) -> str:
-        return "routes" if self.is_minigrid else "abstraction"
+        """`routes` reads MiniGrid's hidden grid, so is not for one wrapped to be seen otherwise."""
+        wrapped = any(isinstance(e, gymnasium.ObservationWrapper) for e in _layers(self._sample))
+        return "routes" if self.is_minigrid and not wrapped else "abstraction"
 
     def describe(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "kind": "simulator",
             "actions": self.action_count,
-            "observation": self.layout.describe(),
+            "observation": self.spec.describe(),
             "default_method": self.default_method,
         }
 
 
-class _Lent(gymnasium.Wrapper[Any, Any, Any, Any]):
-    def close(self) -> None:
-        """Its owner closes it."""
+def with_keywords(env_id: str, keywords: Mapping[str, Any]) -> str:
+    """The id that `Simulator.from_id` reads as `env_id` made with these keywords."""
+    texts = {
+        key: value if isinstance(value, str) and _value(value) == value else json.dumps(value)
+        for key, value in keywords.items()
+    }
+    return f"{env_id}{'&' if '?' in env_id else '?'}{urlencode(texts)}"
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _make(name: str, /, **keywords: Any) -> Env:
+    try:
+        # By its spec, or Gymnasium would call MinAtar's v0 out of date: v1 has other actions.
+        spec = gymnasium.registry.get(name, name)
+        env = gymnasium.make(spec, disable_env_checker=True, **keywords)
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        raise Refused("MISSING_PACKAGE", f"cannot make {name}: {_line(error)}") from error
+    except (gymnasium.error.Error, ValueError, TypeError, LookupError, AssertionError) as error:
+        if keywords and name in gymnasium.registry:
+            message = f"cannot make {name} with {_line(keywords)}: {_line(error)}"
+            raise InvalidInput("BAD_WORLD", message) from error
+        message = f"{name!r} is not a file or a Gymnasium id: {_line(error)}"
+        raise NotFound("UNKNOWN_WORLD", message) from error
+    return minatar.Repeatable(env) if name.startswith(minatar.PREFIX) else env
+
+
+def _layers(env: Env) -> Iterator[Env]:
+    yield env
+    if isinstance(env, gymnasium.Wrapper):
+        yield from _layers(env.env)
 
 
 def _line(thing: object) -> str:

@@ -1,5 +1,6 @@
 """Experience from a simulator or a log, with each observation stored once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -7,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.experience.observations import Observations, ObservationSpec
+from waypost.experience.observations import Observations, ObservationSpec, concatenate, take
 
 HELD_OUT_EVERY = 10
 """One episode in this many is held out."""
@@ -19,7 +20,7 @@ MAX_HELD_OUT_RUN = 1000
 class Transitions:
     """N steps in time order. An episode of T steps has T + 1 consecutive `frames`."""
 
-    layout: ObservationSpec
+    spec: ObservationSpec
     action_count: int
     frames: Observations
     before: NDArray[np.int64]
@@ -30,6 +31,21 @@ class Transitions:
     terminations: NDArray[np.bool_]
     q_values: NDArray[np.float32] | None = None
     """N × tasks × actions."""
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """One after another. The frames of the first keep their numbers."""
+        offsets = np.cumsum([0, *(part.frame_count for part in parts[:-1])])
+        q_values = [part.q_values for part in parts if part.q_values is not None]
+        return replace(
+            parts[0],
+            frames=concatenate([part.frames for part in parts]),
+            before=np.concatenate([p.before + at for p, at in zip(parts, offsets, strict=True)]),
+            actions=np.concatenate([part.actions for part in parts]),
+            rewards=np.concatenate([part.rewards for part in parts]),
+            terminations=np.concatenate([part.terminations for part in parts]),
+            q_values=np.concatenate(q_values) if len(q_values) == len(parts) else None,
+        )
 
     def __len__(self) -> int:
         return len(self.before)
@@ -55,7 +71,7 @@ class Transitions:
         return np.flatnonzero(used)
 
     def take(self, frames: Any) -> Observations:
-        return {name: part[frames] for name, part in self.frames.items()}
+        return take(self.frames, frames)
 
     def select(self, steps: Any) -> Self:
         """Some of the steps, still in order. The frames are shared."""
@@ -67,6 +83,16 @@ class Transitions:
             terminations=self.terminations[steps],
             q_values=None if self.q_values is None else self.q_values[steps],
         )
+
+    def compact(self) -> Self:
+        """The same steps, with only their own frames."""
+        before = np.searchsorted(self.seen, self.before)
+        return replace(self, frames=self.take(self.seen), before=before)
+
+    def encoded(self, vectors: NDArray[np.float32]) -> Self:
+        """The same steps, with a vector in place of each observation."""
+        spec = ObservationSpec.of_vectors(vectors.shape[1])
+        return replace(self, spec=spec, frames={"": vectors})
 
     def split(self) -> tuple[Self, Self]:
         """The steps to learn from, and a tenth of the episodes to test on."""

@@ -15,8 +15,8 @@ from waypost.abstraction.settings import Settings as Settings
 from waypost.arrays import Float32s, Int64s
 from waypost.decisions.routes import routes
 from waypost.errors import InvalidInput, Refused
+from waypost.experience.actions import MAX_ACTIONS
 from waypost.experience.logs import Log
-from waypost.experience.logs.fields import MAX_ACTIONS
 from waypost.experience.simulator import Simulator
 from waypost.mdp import Graph
 from waypost.methods.opening import World
@@ -31,7 +31,7 @@ _ROUTE_WORK = 200_000_000  # States × actions × destinations.
 
 def check(world: World, settings: Settings) -> None:
     if isinstance(world, Simulator):
-        world.layout  # noqa: B018 (refuses observations that cannot be read)
+        world.spec  # noqa: B018 (refuses observations that cannot be read)
         actions = world.action_count
     elif isinstance(world, Log):
         actions = world.transitions.action_count
@@ -54,23 +54,24 @@ def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) 
     from waypost.abstraction.control.learning import learn_control, unsuited
     from waypost.abstraction.values.learning import learn_values
 
-    env_id = world.env_id if isinstance(world, Simulator) else None
     saved = run.resume()
     if settings.keep != "values" and (saved is None or "unit" not in saved.meta):
         learned = learn_control(world, settings, origin.seed, run)
         if settings.keep == "control" or not learned.counts.rewards.any():
-            return model_of(learned, "control", origin, env_id, run)
+            return model_of(learned, "control", origin, world, run)
         if not unsuited(learned):
-            model = model_of(learned, "control", origin, env_id, run)
+            model = model_of(learned, "control", origin, world, run)
             if model.report["passed"]:
                 return model
         del learned  # Its observations take much memory.
         saved = None
     learned = learn_values(world, settings, origin.seed, _Resuming(run, saved))
-    return model_of(learned, "values", origin, env_id, run)
+    return model_of(learned, "values", origin, world, run)
 
 
-def model_of(learned: Learned, keep: str, origin: Origin, env_id: str | None, run: Run) -> Model:
+def model_of(
+    learned: Learned, keep: str, origin: Origin, world: Simulator | Log, run: Run
+) -> Model:
     """Test the states on the held-out steps, and find the decisions among them."""
     counts = learned.counts
     states, confidence, unknown = _locate_held_out(learned, run)
@@ -89,7 +90,10 @@ def model_of(learned: Learned, keep: str, origin: Origin, env_id: str | None, ru
         "problems": problems,
     }
     estimator = EncodedStates(learned.encoder, learned.emissions)
-    controller = Controller(estimator, counts, learned.discount, learned.mean_q, env_id)
+    env_id = world.env_id if isinstance(world, Simulator) else None
+    controller = Controller(
+        estimator, counts, world.actions, learned.discount, learned.mean_q, env_id
+    )
     gallery = Gallery.of(learned.held_out, states)
     return Model(origin, estimator, decisions, report, counts, controller, gallery)
 

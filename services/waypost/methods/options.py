@@ -168,7 +168,7 @@ def _check_steppable(simulator: Simulator, settings: Settings) -> None:
     if settings.options > MAX_STEPPED_OPTIONS:
         most = f"at most {MAX_STEPPED_OPTIONS} in a world that must be stepped"
         raise InvalidInput("BAD_SETTING", f"setting 'options' must be {most}")
-    parts = simulator.layout.parts
+    parts = simulator.spec.parts
     values = sum(part.categories or np.prod(part.kept_shape, dtype=int) for part in parts)
     if values * (settings.horizon + 1) > MAX_EPISODE_VALUES or simulator.action_count > MAX_ACTIONS:
         limits = f"{MAX_ACTIONS:,} actions, and {MAX_EPISODE_VALUES:,} numbers observed an episode"
@@ -182,7 +182,7 @@ def _learn_by_stepping(simulator: Simulator, settings: Settings, origin: Origin,
         envs = simulator.make_many(min(recipe.batch, _MOST_ENVIRONMENTS))
         for env in envs:
             stack.enter_context(closing(env))
-        view: View = ObservationView(simulator.layout)
+        view: View = ObservationView(simulator.spec)
         floor = None
         if simulator.is_minigrid:
             envs[0].reset(seed=origin.seed)
@@ -191,7 +191,7 @@ def _learn_by_stepping(simulator: Simulator, settings: Settings, origin: Origin,
         arena = SteppedArena(envs, simulator.action_count, view, origin.seed)
         measured = _discover(arena, recipe, settings.device, origin.seed, run)
 
-    layout, states, names = simulator.layout, np.array(arena.seen), np.arange(len(arena))
+    layout, states, names = simulator.spec, np.array(arena.seen), np.arange(len(arena))
     if floor is not None:
         # Among moving things hardly a state recurs, so the model's states are the cells.
         cells = np.vstack([states[:, :2], np.argwhere(floor.free)[:, ::-1]])

@@ -1,5 +1,7 @@
 """Read a model of format 1, which had a `kind` and one `body`, into the parts of format 2."""
 
+from typing import Any
+
 import numpy as np
 
 from waypost.snapshot import Snapshot, nest, unnest
@@ -22,6 +24,15 @@ def _arrays(old: Snapshot, name: str) -> Snapshot:
     return Snapshot({}, unnest(name, old.arrays))
 
 
+def _spec(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """It did not say where an image's channels are, but told by this rule."""
+    return [
+        part | {"channels_first": len(sides) == 3 and sides[0] <= 4 and min(sides[1:]) > 16}
+        for part in parts
+        for sides in [part["shape"]]
+    ]
+
+
 def _estimator_only(body: Snapshot) -> dict[str, Snapshot]:
     return {"estimator": body}
 
@@ -40,7 +51,7 @@ def _sampled(body: Snapshot) -> dict[str, Snapshot]:
         raise ValueError("a step names an unknown state or action")
     before, taken, after = steps.T
     counts = Counts.of_moves(before, taken, after, (len(states), actions))
-    estimator = Snapshot({"spec": body.meta["layout"]}, {"states": states})
+    estimator = Snapshot({"spec": _spec(body.meta["layout"])}, {"states": states})
     return {
         "estimator": estimator.with_part(
             "grid", body.part("floor") if body.meta["floor"] else None
@@ -53,10 +64,12 @@ def _abstraction(body: Snapshot) -> dict[str, Snapshot]:
     encoder, codebook = body.part("encoder"), unnest("emissions", body.arrays)
     arrays = nest("encoder", encoder.arrays) | nest("codebook", codebook)
     mean_q = {name: array for name, array in body.arrays.items() if name == "mean_q"}
+    controller = {name: body.meta[name] for name in ("discount", "env_id")}
+    controller["actions"] = {"count": body.arrays["counts/rewards"].shape[1], "start": 0}
     return {
-        "estimator": Snapshot(encoder.meta, arrays),
+        "estimator": Snapshot(encoder.meta | {"layout": _spec(encoder.meta["layout"])}, arrays),
         "dynamics": _arrays(body, "counts"),
-        "controller": Snapshot({name: body.meta[name] for name in ("discount", "env_id")}, mean_q),
+        "controller": Snapshot(controller, mean_q),
         "gallery": _arrays(body, "gallery"),
     }
 

@@ -3,6 +3,7 @@
 import io
 import os
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from waypost.abstraction.gallery import as_pictures
 from waypost.atomic import write_atomically
 from waypost.errors import Refused
 from waypost.experience.observations import ObservationSpec
+from waypost.experience.rollout import play
 from waypost.experience.simulator import Env
+from waypost.experience.wrappers import Lent
 from waypost.model import Model
-from waypost.model.evaluation import play, policy_player, seeds_of, world_of
+from waypost.model.evaluation import policy_player, seeds_of, world_of
 
 MAX_FRAMES = 1000
 _SIDE = 320
@@ -41,8 +44,10 @@ def draw_episode(
     choose = policy_player(model, kind)
     options = {"render_mode": "rgb_array"} if simulator.can_render else {}
     with closing(simulator.make(**options)) as env:
-        camera = _Camera(env, simulator.layout)
-        list(play([camera], seeds_of(model, seed, 1), choose, min(steps, simulator.horizon)))
+        camera = _Camera(env, simulator.spec)
+        filmed = replace(simulator, factories=[lambda: Lent(camera)], env_id=None)
+        limit = min(steps, simulator.max_episode_steps)
+        play(filmed, choose, seeds_of(model, seed, 1), max_episode_steps=limit)
     first, *rest = camera.images()
     data = io.BytesIO()
     durations = [_FRAME_MS] * len(rest) + [_LAST_FRAME_MS]
@@ -53,9 +58,9 @@ def draw_episode(
 class _Camera(gymnasium.ObservationWrapper[Any, Any, Any]):
     """Keeps a frame for every observation that passes."""
 
-    def __init__(self, env: Env, layout: ObservationSpec) -> None:
+    def __init__(self, env: Env, spec: ObservationSpec) -> None:
         super().__init__(env)
-        self._layout = layout
+        self._spec = spec
         self._rendered: list[Image.Image] = []
         self._observed: list[NDArray[Any]] = []
 
@@ -63,7 +68,7 @@ class _Camera(gymnasium.ObservationWrapper[Any, Any, Any]):
         if self.render_mode == "rgb_array":
             self._rendered.append(_image(self._render()))
         else:
-            self._observed.append(max(self._layout.one(observation).values(), key=np.size).copy())
+            self._observed.append(max(self._spec.one(observation).values(), key=np.size).copy())
         return observation
 
     def _render(self) -> NDArray[np.uint8]:

@@ -20,7 +20,7 @@ def principal_components(steps: Transitions, sample: NDArray[np.int64], run: Run
     """
     run.report("preparing", 0, steps.frame_count)
     parts = _flat(steps, sample)
-    stems = map(Stem, steps.layout.parts)
+    stems = map(Stem, steps.spec.parts)
     scales = torch.cat([_scales(stem, part) for stem, part in zip(stems, parts, strict=True)])
     points = torch.cat(parts, dim=1)
     mean = points.mean(0)
@@ -39,7 +39,7 @@ def principal_components(steps: Transitions, sample: NDArray[np.int64], run: Run
 
 def _flat(steps: Transitions, frames: slice | NDArray[np.int64]) -> list[Tensor]:
     flat = []
-    for part in steps.layout.parts:
+    for part in steps.spec.parts:
         batch = steps.frames[part.name][frames]
         numbers = Stem(part).rows(batch) if part.categories else batch
         flat.append(torch.from_numpy(numbers.astype(np.float32)).flatten(1))

@@ -12,8 +12,8 @@ from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import explained
 from waypost.abstraction.settings import Settings
 from waypost.arrays import Int64s
-from waypost.experience.collecting import collect
 from waypost.experience.logs import Log
+from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
@@ -31,7 +31,7 @@ _DISCOUNT = 0.99
 def learn_control(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Learned:
     steps, held_out = _experience(world, settings, seed, run).split()
     updates = settings.updates or min(max(len(steps) // 10, 1500), 4000)
-    device = choose_device(settings.device, gpu_pays=has_pictures(steps.layout))
+    device = choose_device(settings.device, gpu_pays=has_pictures(steps.spec))
     encoder = train_encoder(steps, updates, device, seed, run)
     z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
     centres, states, frame_states = find_states(z, steps, RADIUS, run)
@@ -56,8 +56,8 @@ def learn_control(world: Simulator | Log, settings: Settings, seed: int, run: Ru
 def _experience(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Transitions:
     if isinstance(world, Log):
         return world.transitions
-    steps = settings.transitions or min(_STEPS, _FRAME_BYTES // world.layout.frame_bytes)
-    return collect(world, steps, seed, run)
+    steps = settings.transitions or min(_STEPS, _FRAME_BYTES // world.spec.frame_bytes)
+    return collect(world, steps, seed, run, max_episode_steps=min(world.max_episode_steps, 500))
 
 
 def unsuited(learned: Learned) -> bool:

@@ -44,7 +44,7 @@ class Objective(nn.Module):
         self.steps, self.components = steps, components
         rewards = steps.rewards / (np.abs(steps.rewards).max() or 1)
         self.outcomes = np.column_stack([rewards, steps.terminations])
-        self.encoder = Network(steps.layout, SIZE, _HIDDEN, norm=True)
+        self.encoder = Network(steps.spec, SIZE, _HIDDEN, norm=True)
         self.inverse = _mlp(2 * SIZE, steps.action_count)
         self.effects = _mlp(SIZE, steps.action_count * (SIZE + self.outcomes.shape[1]))
         self.glimpse = nn.Linear(components.shape[1], _GLIMPSE)

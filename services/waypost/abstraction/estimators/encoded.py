@@ -15,12 +15,12 @@ class EncodedStates(Estimator):
     codebook: Codebook
 
     def locate(self, inputs: Observed, field: str = "observations") -> Located:
-        z = self.encoder.encode(self.encoder.layout.batch(inputs, field))
+        z = self.encoder.encode(self.encoder.spec.batch(inputs, field))
         states, confidence, distance = self.codebook.locate(z)
         return Located(states, confidence, distance, ~(distance <= self.codebook.radius))
 
     def warm(self) -> None:
-        for part in self.encoder.layout.parts:
+        for part in self.encoder.spec.parts:
             part.warm()
         self.codebook.locate(self.codebook.centres[:1])
 

@@ -14,8 +14,8 @@ from torch.nn import functional
 
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.network import frozen_layer
-from waypost.abstraction.values.experience import Experience
 from waypost.arrays import Float32s
+from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
 from waypost.run import Run
 from waypost.snapshot import Arrays, nest
@@ -94,7 +94,7 @@ class Prior(nn.Module):
 
 
 def fit_bottleneck(
-    steps: Experience, described: Float32s, centres: Float32s, beta: float, run: Run
+    steps: Transitions, described: Float32s, centres: Float32s, beta: float, run: Run
 ) -> Fitted:
     """Train on `steps`, given each of their frames `described`, and a prior's first `centres`."""
     targets = torch.from_numpy(described)
@@ -110,7 +110,7 @@ def fit_bottleneck(
         if done % _RECOUNT_EVERY == 0:
             with torch.no_grad():
                 states, _ = Centres(prior.centres.numpy()).nearest(encoder(targets)[0].numpy())
-            prior.recount(steps.counts(states, len(centres)))
+            prior.recount(Counts.of(states, steps, len(centres)))
         error, divergence = _terms(encoder, prior, steps, targets, _BATCH)
         optimiser.zero_grad()
         (error + beta * divergence).backward()
@@ -124,7 +124,7 @@ def fit_bottleneck(
 
 
 def _terms(
-    encoder: GaussianEncoder, prior: Prior, steps: Experience, targets: Tensor, count: int
+    encoder: GaussianEncoder, prior: Prior, steps: Transitions, targets: Tensor, count: int
 ) -> tuple[Tensor, Tensor]:
     """The Q head's error and KL(q(z, z′) ‖ p(z, z′ | a)), over `count` random steps."""
     batch = torch.randint(len(steps.actions), (count,)).numpy()

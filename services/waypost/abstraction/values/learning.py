@@ -6,19 +6,19 @@ import numpy as np
 
 from waypost.abstraction.clustering import kmeans_plus_plus, lloyd, means_by
 from waypost.abstraction.codebook import Codebook
+from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder, has_pictures
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
 from waypost.abstraction.settings import Settings, discount_for
 from waypost.abstraction.values.bottleneck import fit_bottleneck
-from waypost.abstraction.values.experience import Experience, record
 from waypost.abstraction.values.merging import merge
 from waypost.abstraction.values.offline import teach_offline
-from waypost.abstraction.values.online import teach_online
+from waypost.abstraction.values.online import record, teach_online
 from waypost.abstraction.values.teacher import Teacher
 from waypost.arrays import Float32s, Int64s
-from waypost.experience.collecting import collect
 from waypost.experience.logs import Log
+from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
@@ -38,7 +38,8 @@ class Taught:
     """A teacher, and what the states are made from."""
 
     teacher: Encoder
-    experience: Experience
+    experience: Transitions
+    """Its frames hold the teacher's Q-values."""
     held_out: Transitions
     discount: float
     steps: int
@@ -60,14 +61,14 @@ def _teach_from_simulator(simulator: Simulator, settings: Settings, seed: int, r
     horizon = simulator.horizon
     discount = settings.discount or discount_for(horizon)
     # Longer episodes take longer to learn, and a picture costs several times what a grid does.
-    usual = 3_000_000 if has_pictures(simulator.layout) else _clip(2000 * horizon, 500_000, 10**7)
+    usual = 3_000_000 if has_pictures(simulator.spec) else _clip(2000 * horizon, 500_000, 10**7)
     steps = settings.teacher_steps or usual
     teacher = _untaught(collect(simulator, _PROBE_STEPS, seed, run), settings)
     teach_online(teacher, simulator, steps, discount, seed, run)
     frozen = teacher.freeze()
     transitions = settings.transitions or _clip(200 * horizon, 200_000, 10**6)
     epsilon = min(5 * (1 - discount), 0.5)
-    experience = Experience.of_play(simulator, frozen, transitions, epsilon, seed + 2**32, run)
+    experience = record(simulator, frozen, transitions, epsilon, seed + 2**32, run, encoded=True)
     count = min(_HELD_OUT_STEPS, transitions)
     held_out = record(simulator, frozen, count, epsilon, seed + 2**33, run)
     return Taught(frozen, experience, held_out, discount, steps)
@@ -84,34 +85,37 @@ def _teach_from_log(whole: Transitions, settings: Settings, seed: int, run: Run)
     teacher = _untaught(log, settings)
     teach_offline(teacher, log, steps, discount, seed, run)
     frozen = teacher.freeze()
-    return Taught(frozen, Experience.of_log(log, frozen, run), held_out, discount, steps)
+    q_values = frozen.encode(log.frames, lambda done: run.report("encoding", done, log.frame_count))
+    return Taught(frozen, log.encoded(q_values).compact(), held_out, discount, steps)
 
 
 def _untaught(sample: Transitions, settings: Settings) -> Teacher:
-    teacher = Teacher(sample.layout, sample.rewards.shape[1], sample.action_count, settings.device)
+    teacher = Teacher(sample.spec, sample.rewards.shape[1], sample.action_count, settings.device)
     teacher.network.standardise(sample.take(sample.seen[:: len(sample) // _PROBE_STEPS + 1]))
     return teacher
 
 
 def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Learned:
     experience, rng = taught.experience, np.random.default_rng(seed)
-    sample = experience.select(rng.permutation(len(experience.actions))[:_FITTING_STEPS])
-    scales = scales_of(sample.q_values)
-    described = describe(sample.q_values, scales)
+    sample = experience.select(np.sort(rng.permutation(len(experience))[:_FITTING_STEPS])).compact()
+    shape = (-1, experience.rewards.shape[1], experience.action_count)
+    q_values, sampled = experience.frames[""].reshape(shape), sample.frames[""].reshape(shape)
+    scales = scales_of(sampled)
+    described = describe(sampled, scales)
     centres = lloyd(
         kmeans_plus_plus(described, settings.max_states or 1000, rng, run), described, run
     )
     with seeded(seed):
         fitted = fit_bottleneck(sample, described, centres, settings.beta, run)
     readout = scales | fitted.weights
-    z = read_out(sample.q_values, readout)
+    z = read_out(sampled, readout)
     centres = lloyd(fitted.centres, z, run)
 
     used, components = np.unique(
-        _nearest_centres(experience.q_values, readout, centres, run), return_inverse=True
+        _nearest_centres(q_values, readout, centres, run), return_inverse=True
     )
-    mean_q = means_by(components, experience.q_values)
-    counts = experience.counts(components, len(used))
+    mean_q = means_by(components, q_values)
+    counts = Counts.of(components, experience, len(used))
     merged = merge(mean_q, counts, scales["gap"], taught.discount)
     states = merged[components]
 
@@ -124,12 +128,12 @@ def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Lear
         "problems": [] if informed else [_NO_REWARD],
     }
     return Learned(
-        Encoder(teacher.layout, teacher.weights | nest("readout", readout), teacher.norm),
+        Encoder(teacher.spec, teacher.weights | nest("readout", readout), teacher.norm),
         Codebook.fit(centres[used], merged, z),
-        experience.counts(states, int(merged.max()) + 1),
+        Counts.of(states, experience, int(merged.max()) + 1),
         taught.held_out,
         taught.discount,
-        means_by(states, experience.q_values),
+        means_by(states, q_values),
         figures,
     )
 

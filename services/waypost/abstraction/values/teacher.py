@@ -11,8 +11,8 @@ from torch import Tensor
 from waypost.abstraction.encoder import Encoder, has_pictures
 from waypost.abstraction.network import Network
 from waypost.arrays import Float32s
-from waypost.experience.herd import Herd
 from waypost.experience.observations import Observations, ObservationSpec
+from waypost.experience.rollout import Rollout
 from waypost.neural import Trainer, bfloat16_pays, choose_device
 from waypost.run import Run
 from waypost.snapshot import Snapshot
@@ -26,13 +26,13 @@ _GENTLE_RATE = 7e-4  # For pictures with several tasks, where the usual one blin
 class Teacher:
     """A Q-network and its optimiser. Its values are in units of `unit` rewards."""
 
-    def __init__(self, layout: ObservationSpec, tasks: int, actions: int, device: str) -> None:
+    def __init__(self, spec: ObservationSpec, tasks: int, actions: int, device: str) -> None:
         self.shape = (tasks, actions)
         self.unit = 0.0
         """The size of a typical reward, or 0 until one has been seen."""
-        self.device = choose_device(device, gpu_pays=has_pictures(layout))
-        self.network = Network(layout, tasks * actions, _HIDDEN, norm=True).to(self.device)
-        self._rate = _GENTLE_RATE if has_pictures(layout) and tasks > 1 else _RATE
+        self.device = choose_device(device, gpu_pays=has_pictures(spec))
+        self.network = Network(spec, tasks * actions, _HIDDEN, norm=True).to(self.device)
+        self._rate = _GENTLE_RATE if has_pictures(spec) and tasks > 1 else _RATE
         self._trainer = Trainer(
             self.network, torch.optim.Adam(self.network.parameters(), fused=True)
         )
@@ -75,7 +75,7 @@ class Teacher:
             encoder.weights[name] *= self.unit or 1
         return encoder
 
-    def rounds(self, run: Run, total: int, extra: Herd | None = None) -> Iterator[int]:
+    def rounds(self, run: Run, total: int, extra: Rollout | None = None) -> Iterator[int]:
         """`Trainer.rounds`, whose checkpoints also hold the unit and `extra`."""
 
         def save() -> Snapshot:

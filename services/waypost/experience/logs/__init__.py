@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from waypost.errors import Refused
+from waypost.experience.actions import ActionSpec
 from waypost.experience.logs.npz import read_npz
 from waypost.experience.transitions import Transitions
 from waypost.files import WorldFile
@@ -16,6 +17,10 @@ class Log:
 
     default_method: ClassVar[str] = "abstraction"
 
+    @property
+    def actions(self) -> ActionSpec:
+        return ActionSpec(self.transitions.action_count)
+
     def describe(self) -> dict[str, Any]:
         steps = self.transitions
         return {
@@ -25,7 +30,7 @@ class Log:
             "episodes": int(steps.episodes[-1]) + 1,
             "actions": steps.action_count,
             "tasks": steps.rewards.shape[1],
-            "observation": steps.layout.describe(),
+            "observation": steps.spec.describe(),
             "q_values": steps.q_values is not None,
             "default_method": self.default_method,
         }

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.errors import InvalidInput, LimitExceeded
+from waypost.experience.actions import MAX_ACTIONS as MAX_ACTIONS
 from waypost.experience.observations import Observations, ObservationSpec, numbers_of
 
 MAX_LOG_BYTES = 8 << 30
 """Of a log's arrays, once decompressed."""
-MAX_ACTIONS = 256
 MAX_TASKS = 64
 _CHUNK_BYTES = 16 << 20
 
@@ -56,11 +56,11 @@ def checked_flags(array: NDArray[Any], field: str, rows: int) -> NDArray[np.bool
 
 
 def checked_frames(
-    layout: ObservationSpec, arrays: Observations, field: str, rows: int
+    spec: ObservationSpec, arrays: Observations, field: str, rows: int
 ) -> Observations:
     """Check and shrink observations a piece at a time, so that no pass copies them whole."""
-    frames = layout.empty(rows)
-    for part in layout.parts:
+    frames = spec.empty(rows)
+    for part in spec.parts:
         array = with_rows(arrays[part.name], part.field(field), rows)
         step = max(1, _CHUNK_BYTES // max(array[:1].nbytes, 1))
         for start in range(0, rows, step):

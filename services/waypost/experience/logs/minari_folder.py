@@ -40,8 +40,8 @@ _MALFORMED = (
 
 def read_minari(folder: WorldFile) -> Transitions:
     try:
-        layout, action_count = _spaces(_member(folder, "metadata.json"))
-        return _Reader(folder.name, layout, action_count).read(_member(folder, "main_data.hdf5"))
+        spec, action_count = _spaces(_member(folder, "metadata.json"))
+        return _Reader(folder.name, spec, action_count).read(_member(folder, "main_data.hdf5"))
     except InvalidInput as error:
         raise InvalidInput(error.reason, f"{folder.name}: {error}") from None
 
@@ -69,8 +69,8 @@ def _spaces(file: WorldFile) -> tuple[ObservationSpec, int]:
 
 
 class _Reader:
-    def __init__(self, name: str, layout: ObservationSpec, action_count: int) -> None:
-        self.name, self.layout, self.action_count = name, layout, action_count
+    def __init__(self, name: str, spec: ObservationSpec, action_count: int) -> None:
+        self.name, self.spec, self.action_count = name, spec, action_count
         self.bytes_left = fields.MAX_LOG_BYTES
 
     def read(self, file: WorldFile) -> Transitions:
@@ -92,7 +92,7 @@ class _Reader:
         episode = np.repeat(np.arange(len(actions)), [len(array) for array in actions])
         steps = map(np.concatenate, (actions, rewards, ends))
         before = np.arange(len(episode)) + episode
-        return Transitions(self.layout, self.action_count, frames, before, *steps)
+        return Transitions(self.spec, self.action_count, frames, before, *steps)
 
     def _episode(self, data: Any, name: str) -> tuple[Any, ...]:
         actions = fields.checked_actions(self._array(data, f"{name}/actions"), f"{name}/actions")
@@ -104,8 +104,8 @@ class _Reader:
         field = f"{name}/terminations"
         ends = fields.checked_flags(self._array(data, field), field, rows)
         field = f"{name}/observations"
-        parts: Observations = {p.name: self._part(data, field, p) for p in self.layout.parts}
-        return fields.checked_frames(self.layout, parts, field, rows + 1), actions, rewards, ends
+        parts: Observations = {p.name: self._part(data, field, p) for p in self.spec.parts}
+        return fields.checked_frames(self.spec, parts, field, rows + 1), actions, rewards, ends
 
     def _part(self, data: Any, whole: str, part: Part) -> NDArray[Any]:
         field = part.field(whole)

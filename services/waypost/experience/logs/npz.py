@@ -99,18 +99,16 @@ def _transitions(archive: _Archive) -> Transitions:
         q_values = _checked_q_values(archive.read("q_values"), rewards.shape, action_count)
         action_count = q_values.shape[2]
 
-    layout = ObservationSpec(tuple(_part(name, first[name], second[name]) for name in first))
-    first = fields.checked_frames(layout, first, "observations", rows)
-    second = fields.checked_frames(layout, second, "next_observations", rows)
+    spec = ObservationSpec(tuple(_part(name, first[name], second[name]) for name in first))
+    first = fields.checked_frames(spec, first, "observations", rows)
+    second = fields.checked_frames(spec, second, "next_observations", rows)
     ends |= _breaks(first, second, rows)
     before = np.arange(rows) + np.cumsum(ends) - ends
-    frames = layout.empty(int(before[-1]) + 2)
+    frames = spec.empty(int(before[-1]) + 2)
     for name, part in frames.items():
         part[before + 1] = second.pop(name)
         part[before] = first.pop(name)
-    return Transitions(
-        layout, action_count, frames, before, actions, rewards, terminations, q_values
-    )
+    return Transitions(spec, action_count, frames, before, actions, rewards, terminations, q_values)
 
 
 def _check_rows(first: Observations, second: Observations, rows: int) -> None:

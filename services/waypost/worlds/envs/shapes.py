@@ -36,6 +36,7 @@ class ShapesWorld(gymnasium.Env[dict[str, Any], Any]):
             message = f"Shapes World has 2 to 4 objects, and the tasks {', '.join(GOALS)}"
             raise InvalidInput("BAD_WORLD", message)
         self.objects, self.tasks = objects, tuple(tasks)
+        self.metadata = self.metadata | {"waypost.tasks": bool(tasks)}
         self.action_space = gymnasium.spaces.Discrete(SIDE * SIDE)
         image = gymnasium.spaces.Box(0, 255, (SIDE * _SEEN, SIDE * _SEEN), np.uint8)
         hand = gymnasium.spaces.Box(0, 1, (1,), np.uint8)
