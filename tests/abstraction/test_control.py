@@ -135,10 +135,10 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
         count = states.max() + 1
         angles = 2 * np.pi * np.arange(count) / count
         centres = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-        emissions = Codebook(centres, np.arange(count), 1, 1)
+        codebook = Codebook(centres, np.arange(count), 1, 1)
         figures = {"reward_explained_in_training": fit}
         counts = Counts.of(states, steps, count)
-        return unsuited(Learned(None, emissions, counts, steps, 0.9, None, figures))
+        return unsuited(Learned(None, codebook, counts, steps, 0.9, None, figures))
 
     assert not verdict(paying, truth)
     assert verdict(paying, np.arange(len(truth)))  # Too many states.

@@ -15,7 +15,7 @@ from waypost.experience.transitions import Transitions
 @dataclass(frozen=True)
 class Learned:
     encoder: Encoder
-    emissions: Codebook
+    codebook: Codebook
     counts: Counts
     held_out: Transitions
     """Steps that nothing above was fitted on. The report and the gallery come from them."""

@@ -89,7 +89,7 @@ def model_of(
         **route_figures,
         "problems": problems,
     }
-    estimator = EncodedStates(learned.encoder, learned.emissions)
+    estimator = EncodedStates(learned.encoder, learned.codebook)
     env_id = world.env_id if isinstance(world, Simulator) else None
     controller = Controller(
         estimator, counts, world.actions, learned.discount, learned.mean_q, env_id
@@ -107,8 +107,8 @@ def _locate_held_out(learned: Learned, run: Run) -> tuple[Int64s, Float32s, NDAr
         run.report("testing", start, len(steps.seen))
         frames = steps.seen[start : start + 1024]
         z = learned.encoder.encode(steps.take(frames))
-        states[frames], confidence[frames], distance = learned.emissions.locate(z)
-        unknown[frames] = distance > learned.emissions.radius
+        states[frames], confidence[frames], distance = learned.codebook.locate(z)
+        unknown[frames] = distance > learned.codebook.radius
     return states, confidence, unknown
 
 

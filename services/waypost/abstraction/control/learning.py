@@ -78,8 +78,8 @@ def _reversible_share(counts: Counts) -> float:
 
 def _steered_share(learned: Learned) -> float:
     """The share of the movement in z that depends on which action is taken."""
-    counts, emissions = learned.counts, learned.emissions
-    places = emissions.centres[np.unique(emissions.states, return_index=True)[1]]
+    counts, codebook = learned.counts, learned.codebook
+    places = codebook.centres[np.unique(codebook.states, return_index=True)[1]]
     origins = counts.pairs // counts.action_count
     moves = places[counts.next_states] - places[origins]
 

@@ -83,7 +83,7 @@ def _larger_neighbours(centres: Float32s, run: Run) -> tuple[Int64s, Float32s]:
     neighbours = np.zeros(len(centres), np.int64)
     for block, closeness in Centres(centres).blocks(centres):
         run.report("clustering", block.start, len(centres))
-        earlier = np.tri(*closeness.shape, block.start - 1, bool)
+        earlier = np.tri(len(closeness), len(centres), block.start - 1, bool)
         neighbours[block] = np.where(earlier, closeness, -np.inf).argmax(1)
     return neighbours, np.linalg.norm(centres - centres[neighbours], axis=1)
 
