@@ -177,15 +177,6 @@ class ObservationSpec:
             raise InvalidInput("BAD_OBSERVATION", f"{field}: the parts differ in rows: {lengths}")
         return batch
 
-    def stack(self, observations: Sequence[Any]) -> Observations:
-        """A batch of observations that need no checks."""
-        return {
-            part.name: part.keep(
-                np.array([_find(one, part, "observation") for one in observations])
-            )
-            for part in self.parts
-        }
-
 
 def take(batch: Observations, rows: Any) -> Observations:
     return {name: part[rows] for name, part in batch.items()}
