@@ -5,21 +5,11 @@ import numpy as np
 
 import waypost
 from benchmarks.common import cpu_timed, print_table
+from testkit.minigrid_replay import replay
 
 WORLDS = ("Empty-8x8", "FourRooms", "DoorKey-8x8", "DoorKey-16x16", "MultiRoom-N6")
 WORLDS += ("LavaCrossingS9N3", "LavaCrossingS11N5", "UnlockPickup", "KeyCorridorS3R2")
 SEEDS, CELLS = 5, 10
-
-
-def replay(env, seed, plan):
-    """Whether the agent keeps to the plan's path, its reward, and its steps in lava."""
-    env.reset(seed=seed)
-    world, path, reward, burnt = env.unwrapped, [], 0, 0
-    for action in plan.actions:
-        reward += env.step(action)[1]
-        path.append(tuple(world.agent_pos))
-        burnt += getattr(world.grid.get(*world.agent_pos), "type", None) == "lava"
-    return path == plan.path[1:], reward, burnt
 
 
 def row(name):

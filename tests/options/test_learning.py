@@ -194,7 +194,7 @@ class Uncopyable(gymnasium.Wrapper):
 def test_an_environment_that_cannot_be_copied_plays_one_episode_at_a_time():
     settings = {"options": 2, "horizon": 2, "episodes": 64}
     alone = waypost.train(Uncopyable(gymnasium.make("CliffWalking-v1")), "options", **settings)
-    assert sorted(alone.samples.states.ravel()) == [12, 24, 25, 36]
+    assert sorted(alone.estimator.states.ravel()) == [12, 24, 25, 36]
     assert np.isnan(alone.scores([36, 0])).tolist() == [False, True]
 
 

@@ -7,7 +7,7 @@ import pytest
 from minigrid.wrappers import ImgObsWrapper, StochasticActionWrapper
 
 import waypost
-from benchmarks.navigation.minigrid_plans import replay
+from testkit.minigrid_replay import replay
 from waypost.errors import Damaged
 from waypost.experience import listing
 from waypost.experience.state_table import DROP
@@ -77,7 +77,7 @@ def test_the_seed_pins_the_layout(door_key):
 
 def test_a_wrapped_environment_is_listed_and_left_usable(door_key):
     env = ImgObsWrapper(gymnasium.make(DOOR_KEY))
-    assert np.array_equal(waypost.train(env, seed=3).table.states, door_key.table.states)
+    assert np.array_equal(waypost.train(env, "routes", seed=3).table.states, door_key.table.states)
     assert env.reset(seed=0)[0].shape == (7, 7, 3)
 
 

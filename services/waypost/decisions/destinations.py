@@ -11,23 +11,23 @@ from waypost.mdp import Graph
 class Destinations:
     """Every destination of a graph, from which batches are drawn.
 
-    A destination is a place: the states that share a label in `places`, or else one state. Regions
+    A destination is the states that share one of `labels`, or else one state. Regions
     that no move joins are served together, so a batch is a list of searches, each with a
     destination in every region. That way a small region is never missed.
     """
 
-    def __init__(self, graph: Graph, places: ArrayLike | None) -> None:
+    def __init__(self, graph: Graph, labels: ArrayLike | None) -> None:
         self._graph = graph
-        if places is None:
+        if labels is None:
             self._labels = np.arange(graph.state_count)
             self._regions = graph.regions
         else:
-            self._labels = np.asarray(places)
+            self._labels = np.asarray(labels)
             self._regions = np.zeros(graph.state_count, np.int32)
             whole = self._labels.dtype.kind in "iu" and self._labels.shape == self._regions.shape
             if not whole or self._labels.max() < 0:
                 raise InvalidInput("BAD_GRAPH", "places must give each state a label, or -1")
-        self.shared = places is not None
+        self.shared = labels is not None
         labels, firsts = np.unique(self._labels, return_index=True)
         self._firsts = firsts[labels >= 0]
         self._sizes = np.bincount(self._regions[self._firsts])

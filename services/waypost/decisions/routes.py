@@ -19,7 +19,7 @@ from waypost.decisions.destinations import Destinations
 from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions
 from waypost.decisions.tables import UNIFORM
-from waypost.decisions.trips import Tally
+from waypost.decisions.trips import FlowSums
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp import Graph
 from waypost.run import Run
@@ -86,16 +86,18 @@ class _Learner:
             self._learning, self.rounds, self._done = saved.meta["progress"]
             self._default = tables.unpacked(unnest("default", saved.arrays))
             flows = tables.unpacked(unnest("flows", saved.arrays))
-            self._tally = Tally(flows, saved.arrays["doubt"].copy(), saved.arrays["started"].copy())
+            self._sums = FlowSums(
+                flows, saved.arrays["tie_entropy"].copy(), saved.arrays["started"].copy()
+            )
 
     def learn_default(self) -> None:
         """Set π₀ to the trips' turns, round after round, unless no best routes tie."""
         searches = int(np.clip(_ROUND_WORK // self._graph.state_count, *_ROUND_SEARCHES))
         while self._learning:
             self._finish_round(min(searches, self._pool.most))
-            tied = bool(self._tally.doubt.any())
+            tied = bool(self._sums.tie_entropy.any())
             if tied:
-                self._default = self._tally.flows
+                self._default = self._sums.flows
                 tables.make_default_policy(self._default)
                 self.rounds += 1
             self._learning = tied and self.rounds < _ROUNDS
@@ -106,15 +108,15 @@ class _Learner:
         self._finish_round(searches)
         self._default = UNIFORM  # Frees its memory.
         weights = self._pool.weights(searches)
-        visits, entropy, least = tables.visits_and_entropy(self._tally.flows, 1 / weights)
-        nats = entropy - self._tally.doubt
+        visits, entropy, least = tables.visits_and_entropy(self._sums.flows, 1 / weights)
+        nats = entropy - self._sums.tie_entropy
         nats[nats <= _ROUNDING * entropy] = 0
         if self._mirrored(searches):
             # Sampling noise can hide a small difference. But one trip through each turn ends just
-            # past it, and that trip has no doubt.
+            # past it, and that trip has no tie.
             nats = np.maximum(nats, least)
         score = np.divide(nats / np.log(2), visits, out=np.zeros_like(nats), where=visits > 0)
-        return score, visits * weights / max(float(self._tally.started @ weights), 1)
+        return score, visits * weights / max(float(self._sums.started @ weights), 1)
 
     def _mirrored(self, searches: int) -> bool:
         """Whether each trip also counts backwards.
@@ -130,15 +132,15 @@ class _Learner:
         batch = self._pool.draw(searches, np.random.default_rng([self._seed, self.rounds]))
         while self._done < searches:
             if self._learning:
-                self._run.report("settling ties", self.rounds + self._done / searches, _ROUNDS)
+                self._run.report("breaking ties", self.rounds + self._done / searches, _ROUNDS)
             else:
                 self._run.report("scoring", self._done, searches)
-            if self._tally.flows.size <= _MAX_SAVED_TURNS:
+            if self._sums.flows.size <= _MAX_SAVED_TURNS:
                 self._run.checkpoint(self._snapshot)
             self._push(batch[self._done], self._mirrored(searches))
             self._done += 1
         if self._graph.opposite is not None and self._mirrored(searches):
-            tables.add_return_trips(self._tally.flows, self._graph.opposite)
+            tables.add_return_trips(self._sums.flows, self._graph.opposite)
 
     def _push(self, goals: Int32s, tapered: bool) -> None:
         graph, moves = self._graph, self._moves
@@ -148,16 +150,16 @@ class _Learner:
             trips.weigh_moves(moves, len(order), self._default, graph.action_count)
         else:  # Nothing ties.
             moves.trips[:count] = 1
-        trips.push_trips(moves, order, self._default, labels, tapered, self._tally)
-        self._tally.started[:] += (labels > 0) & (labels < np.inf)
+        trips.push_trips(moves, order, self._default, labels, tapered, self._sums)
+        self._sums.started[:] += (labels > 0) & (labels < np.inf)
 
     def _clear(self) -> None:
         states, actions = self._graph.successors.shape
         flows = np.zeros((states, actions, actions), np.float32)
-        self._tally, self._done = Tally(flows, np.zeros(states), np.zeros(states)), 0
+        self._sums, self._done = FlowSums(flows, np.zeros(states), np.zeros(states)), 0
 
     def _snapshot(self) -> Snapshot:
         meta = {"progress": [self._learning, self.rounds, self._done]}
-        flows, doubt, started = self._tally
+        flows, tie_entropy, started = self._sums
         arrays = nest("default", tables.packed(self._default)) | nest("flows", tables.packed(flows))
-        return Snapshot(meta, arrays | {"doubt": doubt, "started": started})
+        return Snapshot(meta, arrays | {"tie_entropy": tie_entropy, "started": started})

@@ -18,8 +18,9 @@ from waypost.mdp import Graph
 UNKNOWN = 1 << 29
 """More steps than any route has."""
 
-_EXPLORE = 0.1
-_TRAVEL = 0.05  # Of the exploring steps, those that set out for a subgoal.
+_EPSILON = 0.1
+"""The share of steps that explore, once the planner knows a way."""
+_SUBGOAL_SHARE = 0.05  # Of the exploring steps, those that set out for a subgoal.
 
 
 class Controllers(NamedTuple):
@@ -57,25 +58,23 @@ class Task(NamedTuple):
     """The steps after which an episode is cut off."""
 
 
-class Learned(NamedTuple):
+class QTable(NamedTuple):
     """By state: the best action tried and its steps to go, which is all of Q that matters."""
 
     action: Int32s
     steps: Int32s
 
     @classmethod
-    def nothing(cls, states: int) -> Self:
+    def empty(cls, states: int) -> Self:
         return cls(np.full(states, -1, np.int32), np.full(states, UNKNOWN, np.int32))
 
 
 @compiled
-def best(learned: Learned, controllers: Controllers, state: int) -> tuple[int, int]:
+def best(q: QTable, controllers: Controllers, state: int) -> tuple[int, int]:
     """The planner's action and steps to go, or -1 and UNKNOWN."""
-    action, steps = learned.action[state], learned.steps[state]
+    action, steps = q.action[state], q.steps[state]
     for subgoal in range(controllers.steps.shape[1]):
-        via = (
-            controllers.steps[state, subgoal] + learned.steps[controllers.arrivals[state, subgoal]]
-        )
+        via = controllers.steps[state, subgoal] + q.steps[controllers.arrivals[state, subgoal]]
         if via < steps:
             action, steps = controllers.actions[state, subgoal], via
     return action, steps
@@ -83,46 +82,44 @@ def best(learned: Learned, controllers: Controllers, state: int) -> tuple[int, i
 
 @compiled
 def practise(
-    task: Task, learned: Learned, controllers: Controllers, steps: int, rng: np.random.Generator
+    task: Task, q: QTable, controllers: Controllers, steps: int, rng: np.random.Generator
 ) -> int:
     """Play whole episodes, learning from each, until `steps` are taken. Returns the steps taken."""
     states, actions = np.empty(task.limit + 1, np.int32), np.empty(task.limit, np.int32)
     subgoals, taken = controllers.steps.shape[1], 0
     while taken < steps:
         state = states[0] = task.starts[int(rng.random() * len(task.starts))]
-        length, bound_for = 0, -1
+        length, subgoal = 0, -1
         while length < task.limit and not task.goal[state]:
-            action = best(learned, controllers, state)[0]
-            if bound_for >= 0 and (action >= 0 or controllers.steps[state, bound_for] == UNKNOWN):
-                bound_for = -1
-            if bound_for < 0 and (action < 0 or rng.random() < _EXPLORE):
+            action = best(q, controllers, state)[0]
+            if subgoal >= 0 and (action >= 0 or controllers.steps[state, subgoal] == UNKNOWN):
+                subgoal = -1
+            if subgoal < 0 and (action < 0 or rng.random() < _EPSILON):
                 action = int(rng.random() * task.successors.shape[1])
-                if subgoals and rng.random() < _TRAVEL:
-                    bound_for = int(rng.random() * subgoals)
-            if bound_for >= 0 and controllers.steps[state, bound_for] < UNKNOWN:
-                action = controllers.actions[state, bound_for]
+                if subgoals and rng.random() < _SUBGOAL_SHARE:
+                    subgoal = int(rng.random() * subgoals)
+            if subgoal >= 0 and controllers.steps[state, subgoal] < UNKNOWN:
+                action = controllers.actions[state, subgoal]
             state = task.successors[state, action]
             actions[length], states[length + 1] = action, state
             length += 1
         taken += length
         if task.goal[state]:
-            learned.steps[state] = 0
+            q.steps[state] = 0
         # Backwards, so that one success informs the whole episode.
         for t in range(length - 1, -1, -1):
-            to_go = 1 + best(learned, controllers, states[t + 1])[1]
-            if to_go < learned.steps[states[t]]:
-                learned.action[states[t]], learned.steps[states[t]] = actions[t], to_go
+            to_go = 1 + best(q, controllers, states[t + 1])[1]
+            if to_go < q.steps[states[t]]:
+                q.action[states[t]], q.steps[states[t]] = actions[t], to_go
     return taken
 
 
 @compiled
-def follow(
-    task: Task, learned: Learned, controllers: Controllers, state: int, actions: Int32s
-) -> int:
+def follow(task: Task, q: QTable, controllers: Controllers, state: int, actions: Int32s) -> int:
     """Write the planner's actions from `state`. Returns how many, or -1 if they miss the goal."""
     length = 0
     while not task.goal[state]:
-        action = best(learned, controllers, state)[0]
+        action = best(q, controllers, state)[0]
         if action < 0 or length == task.limit:
             return -1
         actions[length], state = action, task.successors[state, action]
@@ -131,9 +128,9 @@ def follow(
 
 
 @compiled
-def success(task: Task, learned: Learned, controllers: Controllers) -> float:
+def success(task: Task, q: QTable, controllers: Controllers) -> float:
     """The share of starts from which the planner reaches the goal in time."""
     actions, reached = np.empty(task.limit, np.int32), 0
     for start in task.starts:
-        reached += follow(task, learned, controllers, start, actions) >= 0
+        reached += follow(task, q, controllers, start, actions) >= 0
     return reached / len(task.starts)

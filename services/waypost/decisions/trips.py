@@ -10,20 +10,21 @@ import numpy as np
 
 from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
-from waypost.decisions.tables import Table
+from waypost.decisions.tables import TurnTable
 from waypost.mdp.prefetch import prefetch
 from waypost.mdp.search import Costs, move_cost
 
 _AHEAD = 24  # Steps between asking for memory and reading it.
 _TINY = 2.0**-256
+"""The unit in which the partition function Z is rescaled."""
 
 
-class Tally(NamedTuple):
+class FlowSums(NamedTuple):
     """Sums over destinations."""
 
-    flows: Table
+    flows: TurnTable
     """The trips that make each turn."""
-    doubt: Float64s
+    tie_entropy: Float64s
     """For each state, the nats that its trips leave open between equally good moves."""
     started: Float64s
     """The trips that set out from each state."""
@@ -37,13 +38,13 @@ class Moves(NamedTuple):
     first: Int32s
     """By rank: the state's first move. Its last is the one before the next state's first."""
     scale: Int32s
-    """By rank: Z is `worth` times this power of `_TINY`. Z itself underflows on long routes."""
+    """By rank: Z is `partition` times this power of `_TINY`. Z itself underflows on long routes."""
     action: Int32s
     target: Int32s
     """The rank of the state that the move leads to."""
     row: Int32s
-    """That state × actions + the action: where a `Table` holds the turns after this move."""
-    worth: Float64s
+    """That state × actions + the action: where a `TurnTable` holds the turns after this move."""
+    partition: Float64s
     """Z: the chance that the default policy goes on from the move by best moves alone."""
     trips: Float64s
     counted: Float64s
@@ -53,8 +54,8 @@ class Moves(NamedTuple):
 def empty_moves(states: int, actions: int) -> Moves:
     rank, first, scale = np.empty((3, states + 1), np.int32)
     action, target, row = np.empty((3, states * actions), np.int32)
-    worth, trips, counted = np.empty((3, states * actions))
-    return Moves(rank, first, scale, action, target, row, worth, trips, counted)
+    partition, trips, counted = np.empty((3, states * actions))
+    return Moves(rank, first, scale, action, target, row, partition, trips, counted)
 
 
 @compiled
@@ -84,7 +85,7 @@ def list_moves(
 
 
 @compiled
-def weigh_moves(moves: Moves, states: int, default: Table, actions: int) -> None:
+def weigh_moves(moves: Moves, states: int, default: TurnTable, actions: int) -> None:
     """The backward pass: Z(s, m) = Σ π₀(a | s, m) · Z(s′, a), over the best moves a."""
     policy, last_move = default.reshape(-1), moves.first[states] - 1
     for rank in range(states):
@@ -95,34 +96,34 @@ def weigh_moves(moves: Moves, states: int, default: Table, actions: int) -> None
         total = 0.0
         for move in range(first, stop):
             prefetch(policy, moves.row[min(move + _AHEAD, last_move)] * actions)
-            target, row, worth = moves.target[move], moves.row[move] * actions, 0.0
+            target, row, partition = moves.target[move], moves.row[move] * actions, 0.0
             for onward in range(moves.first[target], moves.first[target + 1]):
                 prior = policy[row + moves.action[onward]] if len(policy) else 1 / actions
-                worth += prior * moves.worth[onward]
-            if worth == 0:  # The move arrives.
-                worth = 1.0
+                partition += prior * moves.partition[onward]
+            if partition == 0:  # The move arrives.
+                partition = 1.0
             if moves.scale[target] > scale:
-                worth *= _TINY if moves.scale[target] == scale + 1 else _TINY * _TINY
-            moves.worth[move] = worth
-            total += worth
+                partition *= _TINY if moves.scale[target] == scale + 1 else _TINY * _TINY
+            moves.partition[move] = partition
+            total += partition
         if 0 < total < _TINY:
             for move in range(first, stop):
-                moves.worth[move] /= _TINY
+                moves.partition[move] /= _TINY
             scale, total = scale + 1, total / _TINY
         moves.scale[rank] = scale
         for move in range(first, stop):
-            moves.trips[move] = moves.worth[move] / total
+            moves.trips[move] = moves.partition[move] / total
 
 
 @compiled
 def push_trips(
-    moves: Moves, order: Int32s, default: Table, labels: Float64s, tapered: bool, tally: Tally
+    moves: Moves, order: Int32s, default: TurnTable, labels: Float64s, tapered: bool, sums: FlowSums
 ) -> None:
     """The forward pass, along π(a | s, m, destination) ∝ π₀(a | s, m) · Z(s′, a).
 
     In the flows, a `tapered` trip counts at each state for the share of its cost still to go.
     """
-    policy, flows, actions = default.reshape(-1), tally.flows.reshape(-1), tally.flows.shape[1]
+    policy, flows, actions = default.reshape(-1), sums.flows.reshape(-1), sums.flows.shape[1]
     for rank, state in enumerate(order):
         for move in range(moves.first[rank], moves.first[rank + 1]):
             moves.counted[move] = moves.trips[move] / (labels[state] if tapered else 1)
@@ -139,15 +140,15 @@ def push_trips(
             moves.counted[first] += counted
             flows[row + moves.action[first]] += flow
             continue
-        total = doubt = 0.0
+        total = tie_entropy = 0.0
         for onward in range(first, stop):
             prior = policy[row + moves.action[onward]] if len(policy) else 1.0
-            total += prior * moves.worth[onward]
+            total += prior * moves.partition[onward]
         for onward in range(first, stop):
             prior = policy[row + moves.action[onward]] if len(policy) else 1.0
-            share = max(prior * moves.worth[onward] / total, 1e-20)
+            share = max(prior * moves.partition[onward] / total, 1e-20)
             moves.trips[onward] += trips * share
             moves.counted[onward] += counted * share
             flows[row + moves.action[onward]] += flow * share
-            doubt -= share * np.log(np.float32(share))
-        tally.doubt[order[target]] += trips * doubt
+            tie_entropy -= share * np.log(np.float32(share))
+        sums.tie_entropy[order[target]] += trips * tie_entropy

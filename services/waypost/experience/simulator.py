@@ -99,9 +99,6 @@ class Simulator:
         """An environment to use and then close. `options`, such as `render_mode`, need an id."""
         return self.factories[0](**options if self.env_id else {})
 
-    def make_many(self, count: int) -> list[Env]:
-        return [self._make(slot) for slot in range(min(count, self.capacity))]
-
     def _make(self, slot: int) -> Env:
         return self.factories[min(slot, len(self.factories) - 1)]()
 

@@ -35,7 +35,7 @@ class StateTable:
         return np.where(self.outcomes[self.successors] == LOST, np.int32(-1), self.successors)
 
     @cached_property
-    def places(self) -> NDArray[np.int64]:
+    def cells(self) -> NDArray[np.int64]:
         """Each state's cell, as an index into the flattened floor."""
         return self.states[:, 1].astype(np.int64) * self.floor.shape[1] + self.states[:, 0]
 
@@ -43,15 +43,15 @@ class StateTable:
     def poses(self) -> NDArray[np.int64]:
         """The first state in each cell and heading, among those where the episode runs."""
         running = np.flatnonzero(self.outcomes == RUNNING)
-        first = np.unique((self.places * 4 + self.states[:, 2])[running], return_index=True)[1]
+        first = np.unique((self.cells * 4 + self.states[:, 2])[running], return_index=True)[1]
         return running[first]
 
     def cell_moves(self) -> NDArray[np.int64]:
-        """By place and heading: the place that a safe step forward ever leads to, or -1."""
+        """By cell and heading: the cell that a safe step forward ever leads to, or -1."""
         moves = np.full((self.floor.cells.size, 4), -1)
         ahead = self.safe_successors[:, FORWARD]
         moving = np.flatnonzero(ahead >= 0)
-        moves[self.places[moving], self.states[moving, 2]] = self.places[ahead[moving]]
+        moves[self.cells[moving], self.states[moving, 2]] = self.cells[ahead[moving]]
         return moves
 
     def describe(self) -> dict[str, object]:

@@ -39,7 +39,7 @@ def learn_routes(world: World, origin: Origin, run: Run, destinations: int | Non
         run,
         seed=origin.seed,
         destinations=destinations,
-        places=np.where(lost, -1, table.places),
+        places=np.where(lost, -1, table.cells),
     )
     decisions = by_cell(table, np.where(lost, np.float32(np.nan), found.score), found.traffic)
     return Model(origin, ListedStates(table), decisions, table.describe() | figures)
@@ -48,10 +48,10 @@ def learn_routes(world: World, origin: Origin, run: Run, destinations: int | Non
 def by_cell(table: StateTable, score: NDArray[Any], traffic: NDArray[Any]) -> Decisions:
     """Find decision points among the cells, and name each by its state that decides the most."""
     cells = decision_points(
-        table.cell_moves(), *pooled(table.places, table.floor.cells.size, score, traffic)
+        table.cell_moves(), *pooled(table.cells, table.floor.cells.size, score, traffic)
     )
     strongest = np.zeros(table.floor.cells.size, np.int32)
     order = np.argsort(-np.nan_to_num(score * traffic), kind="stable")
-    places, first = np.unique(table.places[order], return_index=True)
-    strongest[places] = order[first]
+    unique, first = np.unique(table.cells[order], return_index=True)
+    strongest[unique] = order[first]
     return Decisions(score, traffic, strongest[cells])

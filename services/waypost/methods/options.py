@@ -1,8 +1,9 @@
 """`options`: decision states by intrinsic control, on a map or in a simulator."""
 
 import math
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,10 +14,15 @@ from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators.listed import ListedStates
 from waypost.abstraction.estimators.map_cells import MapCells
 from waypost.abstraction.estimators.samples import CELLS, NearestSample
-from waypost.decisions.options.arenas import Arena, Indices
-from waypost.decisions.options.listed import map_arena, minigrid_arena, reach_on_map
+from waypost.decisions.options.listed import map_envs, minigrid_envs, reach_on_map
 from waypost.decisions.options.recipe import Recipe
-from waypost.decisions.options.stepping import MiniGridView, ObservationView, SteppedArena, View
+from waypost.decisions.options.stepping import (
+    FullMiniGrid,
+    SimulatorVectorEnv,
+    minigrid_images,
+    observation_images,
+)
+from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices
 from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, LimitExceeded, Refused
@@ -66,7 +72,7 @@ class Settings(FloorSettings):
 
     def as_recipe(self) -> Recipe:
         additions = self.recipe == "waypost"
-        # The more options share the floor, the less room each has to wander.
+        # The more options share the floor, the less room each has for random moves.
         entropy = 0.035 / math.log2(self.options) ** 0.5 if self.entropy is None else self.entropy
         return Recipe(self.options, self.horizon, self.beta, entropy, additions, self.episodes)
 
@@ -105,10 +111,12 @@ def _listing(simulator: Simulator, seed: int, run: Run) -> Listing | None:
         raise
 
 
-def _discover(arena: Arena, recipe: Recipe, device: str, seed: int, run: Run) -> "Measured":
+def _discover(
+    envs: IndexedVectorEnv, recipe: Recipe, device: str, seed: int, run: Run
+) -> "Measured":
     from waypost.decisions.options.measuring import discover  # Only training needs torch.
 
-    return discover(arena, recipe, seed, device, run)
+    return discover(envs, recipe, seed, device, run)
 
 
 def _coverage(score: NDArray[np.float32], cells: NDArray[Any]) -> dict[str, float]:
@@ -118,8 +126,8 @@ def _coverage(score: NDArray[np.float32], cells: NDArray[Any]) -> dict[str, floa
 
 def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> Model:
     recipe, count = settings.as_recipe(), len(floor.cells)
-    arena, names = map_arena(floor, _map_spawns(floor, settings), recipe)
-    measured = _discover(arena, recipe, settings.device, origin.seed, run)
+    envs, names = map_envs(floor, _map_spawns(floor, settings), recipe)
+    measured = _discover(envs, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, count)
     decisions = Decisions(score, traffic, decision_points(floor.successors(), score, traffic))
     report = floor.describe() | _coverage(score, np.arange(count)) | measured.report
@@ -141,10 +149,10 @@ def _map_spawns(floor: Floor, settings: Settings) -> Indices:
 
 def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run) -> Model:
     table, recipe = listing.table, settings.as_recipe()
-    arena, names = minigrid_arena(listing, _table_spawns(table, settings), recipe)
-    measured = _discover(arena, recipe, settings.device, origin.seed, run)
+    envs, names = minigrid_envs(listing, _table_spawns(table, settings), recipe)
+    measured = _discover(envs, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, len(table.states))
-    report = table.describe() | _coverage(score, table.places) | measured.report
+    report = table.describe() | _coverage(score, table.cells) | measured.report
     decisions = by_cell(table, score, traffic)
     return Model(origin, ListedStates(table), decisions, report, extras=measured.extras(names))
 
@@ -178,29 +186,27 @@ def _check_steppable(simulator: Simulator, settings: Settings) -> None:
 
 def _learn_by_stepping(simulator: Simulator, settings: Settings, origin: Origin, run: Run) -> Model:
     recipe = replace(settings.as_recipe(), cheap_steps=False)
-    with ExitStack() as stack:
-        envs = simulator.make_many(min(recipe.batch, _MOST_ENVIRONMENTS))
-        for env in envs:
-            stack.enter_context(closing(env))
-        view: View = ObservationView(simulator.spec)
-        floor = None
-        if simulator.is_minigrid:
-            envs[0].reset(seed=origin.seed)
-            floor = floor_of(simulator.name, envs[0].unwrapped)
-            view = MiniGridView(origin.seed, floor.shape)
-        arena = SteppedArena(envs, simulator.action_count, view, origin.seed)
-        measured = _discover(arena, recipe, settings.device, origin.seed, run)
+    wrap, floor, as_images = None, None, partial(observation_images, simulator.spec)
+    if simulator.is_minigrid:
+        with closing(simulator.make()) as env:
+            env.reset(seed=origin.seed)
+            floor = floor_of(simulator.name, env.unwrapped)
+        wrap = partial(FullMiniGrid, layout_seed=origin.seed)
+        as_images = partial(minigrid_images, floor.shape)
+    with closing(simulator.vector(min(recipe.batch, _MOST_ENVIRONMENTS), wrap)) as pool:
+        envs = SimulatorVectorEnv(pool, simulator.action_count, as_images, origin.seed)
+        measured = _discover(envs, recipe, settings.device, origin.seed, run)
 
-    layout, states, names = simulator.spec, np.array(arena.seen), np.arange(len(arena))
+    spec, states, names = simulator.spec, np.array(envs.seen), np.arange(len(envs))
     if floor is not None:
         # Among moving things hardly a state recurs, so the model's states are the cells.
         cells = np.vstack([states[:, :2], np.argwhere(floor.free)[:, ::-1]])
         states, names = np.unique(cells.astype(np.float32), axis=0, return_inverse=True)
-        layout, names = CELLS, names.ravel()
+        spec, names = CELLS, names.ravel()
     visited = names[measured.states]
     moves = visited[..., :-1].ravel(), measured.actions.ravel(), visited[..., 1:].ravel()
     counts = Counts.of_moves(*moves, (len(states), simulator.action_count))
     score, traffic = measured.by_state(names, len(states))
     decisions = Decisions(score, traffic, decision_points(counts.likeliest, score, traffic))
-    estimator, extras = NearestSample(layout, states, floor), measured.extras(names)
+    estimator, extras = NearestSample(spec, states, floor), measured.extras(names)
     return Model(origin, estimator, decisions, measured.report, counts, extras=extras)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
-from waypost.decisions.subgoals import Controllers, Learned, Task, follow, practise, success
+from waypost.decisions.subgoals import Controllers, QTable, Task, follow, practise, success
 from waypost.errors import LimitExceeded, Refused
 from waypost.mdp import Graph
 from waypost.model import Model
@@ -39,7 +39,7 @@ class LearnedGoal:
     """Steps taken so far, and the share of starts from which the planner then succeeded."""
     _model: Model
     _actions: NDArray[np.intp]
-    _planner: tuple[Task, Learned, Controllers]
+    _planner: tuple[Task, QTable, Controllers]
 
     @property
     def steps(self) -> int:
@@ -78,7 +78,7 @@ def learn_goal(
         raise Refused("NO_PATH", f"nothing can move in {model.origin.world}")
     graph = Graph(model.graph.successors[:, actions])
     task = _task(model, graph, goal, start, parsed.episode_steps, rng)
-    planner = (task, Learned.nothing(graph.state_count), _controllers(model, graph, subgoals))
+    planner = (task, QTable.empty(graph.state_count), _controllers(model, graph, subgoals))
 
     steps, curve = 0, [(0, 0.0)]
     while curve[-1][1] < parsed.success and steps < parsed.steps:

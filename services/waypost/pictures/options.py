@@ -39,7 +39,7 @@ class Panels:
         model.need(model.extras.get("trajectories"), "a picture of options", source)
         self._model, self._grid = model, model.layout()
         self._cells = self._grid.to_cells(np.asarray(model.positions(np.arange(model.state_count))))
-        self._places = self._cells[:, 1] * self._grid.shape[1] + self._cells[:, 0]
+        self._flat = self._cells[:, 1] * self._grid.shape[1] + self._cells[:, 0]
         self._ends = model.extras["end_states"]
         options = len(self._ends)
         palette = colormaps["tab10"] if options <= 10 else colormaps["turbo"].resampled(options)
@@ -57,22 +57,22 @@ class Panels:
 
     def end_states(self, axes: Axes) -> None:
         """A cell takes the colour of the option that most ends there, and is paler the rarer."""
-        places, ends = np.unique(self._places[self._ends], return_inverse=True)
-        counts = np.array([np.bincount(row, minlength=len(places)) for row in ends])
+        occupied, ends = np.unique(self._flat[self._ends], return_inverse=True)
+        counts = np.array([np.bincount(row, minlength=len(occupied)) for row in ends])
         strength = np.sqrt(counts.max(0) / counts.max())[:, None]
         owners = 255 * self._colours[counts.argmax(0)]
         colours = cell_colours(self._grid)
-        colours.reshape(-1, 3)[places] = strength * owners + (1 - strength) * rgb(FLOOR)
+        colours.reshape(-1, 3)[occupied] = strength * owners + (1 - strength) * rgb(FLOOR)
         self._paint(axes, colours, "End states, by option")
 
     def scores(self, axes: Axes, title: str = "Decision score") -> None:
-        places, groups = np.unique(self._places, return_inverse=True)
+        occupied, groups = np.unique(self._flat, return_inverse=True)
         found = self._model.decisions
-        score, _ = pooled(groups, len(places), found.score, found.traffic)
+        score, _ = pooled(groups, len(occupied), found.score, found.traffic)
         scale = Normalize(0, max(float(np.nanquantile(score, 0.97)), 0.1))
         heat = HEAT(scale(np.nan_to_num(score)), bytes=True)[:, :3]
         colours = cell_colours(self._grid)
-        colours.reshape(-1, 3)[places] = np.where(np.isnan(score)[:, None], rgb(UNVISITED), heat)
+        colours.reshape(-1, 3)[occupied] = np.where(np.isnan(score)[:, None], rgb(UNVISITED), heat)
         self._paint(axes, colours, title)
         bar = ScalarMappable(scale, HEAT)
         axes.figure.colorbar(bar, ax=axes, label="bits a visit", extend="max", shrink=0.8)

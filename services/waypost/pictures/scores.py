@@ -43,18 +43,18 @@ def draw_scores(
     cells = grid.to_cells(np.asarray(model.positions(np.arange(model.state_count))))
     canvas = Canvas(grid, f"Where the decisions are in {model.origin.world}", keep=cells)
     flat = np.ravel_multi_index(cells.T[::-1], grid.shape)
-    places, place_of = np.unique(flat, return_inverse=True)
-    scores, traffic = pooled(place_of, len(places), model.decisions.score, model.decisions.traffic)
+    occupied, cell_of = np.unique(flat, return_inverse=True)
+    scores, traffic = pooled(cell_of, len(occupied), model.decisions.score, model.decisions.traffic)
     seen = np.isfinite(scores)
     colours = cell_colours(grid)
-    unvisited = places[~seen & (grid.cells.flat[places] != KEEPOUT)]
+    unvisited = occupied[~seen & (grid.cells.flat[occupied] != KEEPOUT)]
     colours.reshape(-1, 3)[unvisited] = rgb(UNVISITED)
-    places, scores, traffic = places[seen], scores[seen], traffic[seen]
+    occupied, scores, traffic = occupied[seen], scores[seen], traffic[seen]
 
     scale = Normalize(0, _top_of_scale(scores))
-    heat = HEAT(scale(_thickened(canvas, places, scores)), bytes=True)[:, :3]
-    strength = _thickened(canvas, places, _strength(traffic))[:, None]
-    colours.reshape(-1, 3)[places] = strength * heat + (1 - strength) * rgb(FLOOR)
+    heat = HEAT(scale(_thickened(canvas, occupied, scores)), bytes=True)[:, :3]
+    strength = _thickened(canvas, occupied, _strength(traffic))[:, None]
+    colours.reshape(-1, 3)[occupied] = strength * heat + (1 - strength) * rgb(FLOOR)
     canvas.paint(colours)
     if len(unvisited):
         canvas.add_key(UNVISITED, "never visited")
@@ -70,11 +70,11 @@ def draw_scores(
     canvas.save(path)
 
 
-def _thickened(canvas: Canvas, places: NDArray[np.intp], values: Float32s) -> Float32s:
-    """The greatest value around each place, so that a ridge one cell wide shows on a large map."""
+def _thickened(canvas: Canvas, occupied: NDArray[np.intp], values: Float32s) -> Float32s:
+    """The greatest value around each cell, so that a ridge one cell wide shows on a large map."""
     field = np.zeros(canvas.grid.shape, np.float32)
-    field.flat[places] = values
-    return ndimage.maximum_filter(field, math.ceil(_THINNEST / canvas.cell_points)).flat[places]
+    field.flat[occupied] = values
+    return ndimage.maximum_filter(field, math.ceil(_THINNEST / canvas.cell_points)).flat[occupied]
 
 
 def _strength(traffic: Float32s) -> Float32s:

@@ -5,5 +5,5 @@ An agent draws an option Ω, acts for a fixed horizon, and is paid for ending wh
 tell which option it drew. The option reaches the policy only through a bottleneck z that costs β a
 nat, so the agent consults it only where it must. Those places are the decision states.
 
-`recipe`, `arenas`, `listed` and `stepping` import no torch.
+`recipe`, `vector_envs`, `listed` and `stepping` import no torch.
 """

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from waypost.decisions.options.arenas import Arena, Indices, TableArena
 from waypost.decisions.options.networks import Agent, Outputs
+from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices, TabularVectorEnv
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,14 @@ class Episodes:
     """What the decoder gives each episode's option."""
 
 
-def as_input(pictures: NDArray[np.float32]) -> Tensor:
+def as_input(images: NDArray[np.float32]) -> Tensor:
     """Pictures as a convolution takes them."""
-    return torch.from_numpy(pictures).permute(0, 3, 1, 2)
+    return torch.from_numpy(images).permute(0, 3, 1, 2)
 
 
 def play(
     agent: Agent,
-    arena: Arena,
+    envs: IndexedVectorEnv,
     shape: tuple[int, int, int],
     decoder_sees_start: bool,
     rng: np.random.Generator,
@@ -52,28 +52,28 @@ def play(
     states = np.empty((horizon + 1, count), np.int64)
     rows, actions = np.empty_like(states[1:]), np.empty_like(states[1:])
 
-    arena.forget()
-    listed = _encode(agent, arena) if isinstance(arena, TableArena) else None
-    for first in range(0, count, arena.capacity):
-        wave = slice(first, first + arena.capacity)
-        now = states[0, wave] = arena.start(len(chosen[wave]), rng)
+    envs.clear_states()
+    listed = _encode(agent, envs) if isinstance(envs, TabularVectorEnv) else None
+    for first in range(0, count, envs.capacity):
+        wave = slice(first, first + envs.capacity)
+        now = states[0, wave] = envs.reset(len(chosen[wave]), rng)
         memory = np.zeros_like(now)
         for t in range(horizon):
             on_step()
-            rows[t, wave] = now * arena.memories + memory
+            rows[t, wave] = now * envs.memories + memory
             with torch.no_grad():
                 # Without a list, only the states of this step are encoded, in their order.
-                outputs = listed or _encode(agent, arena, now)
+                outputs = listed or _encode(agent, envs, now)
                 index = torch.from_numpy(rows[t, wave] if listed else np.arange(len(now))).to(
                     device
                 )
                 logits = agent.choose(outputs, index, chosen[wave], noise[:, t, wave]).logits
             taken = actions[t, wave] = (logits.cpu().numpy() + gumbel[t, :, wave]).argmax(0)
-            after = states[t + 1, wave] = arena.step(now, taken)
-            now, memory = after, arena.remember(now, taken, after)
+            after = states[t + 1, wave] = envs.step(now, taken)
+            now, memory = after, envs.remember(now, taken, after)
 
     # The same steps again in one pass, now with gradients.
-    outputs, index = listed or _encode(agent, arena), torch.from_numpy(rows).to(device)
+    outputs, index = listed or _encode(agent, envs), torch.from_numpy(rows).to(device)
     choice = agent.choose(outputs, index.flatten(), chosen.repeat(horizon), noise.flatten(1))
     values = choice.value + outputs.by_time.T.gather(1, index).flatten()
     starts, ends = torch.from_numpy(states[[0, -1]]).to(device)
@@ -94,5 +94,5 @@ def play(
     )
 
 
-def _encode(agent: Agent, arena: Arena, states: Indices | None = None) -> Outputs:
-    return agent(as_input(arena.pictures(states)).to(agent.by_option.device))
+def _encode(agent: Agent, envs: IndexedVectorEnv, states: Indices | None = None) -> Outputs:
+    return agent(as_input(envs.images(states)).to(agent.by_option.device))

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from waypost.decisions.options.arenas import Arena, Indices
 from waypost.decisions.options.episodes import Episodes, as_input, play
 from waypost.decisions.options.networks import Agent
 from waypost.decisions.options.objective import actor_critic_loss, bottleneck, empowerment
 from waypost.decisions.options.recipe import Progress, Recipe
+from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices
 from waypost.errors import Refused
 from waypost.neural import Trainer, choose_device
 from waypost.run import Run
@@ -26,13 +26,15 @@ _GPU_PAYS = (
 class Learner:
     """Make and use one inside `neural.seeded`."""
 
-    def __init__(self, arena: Arena, recipe: Recipe, seed: int, device: str, run: Run) -> None:
-        self.arena, self.recipe, self._run = arena, recipe, run
-        pictures = arena.pictures()
-        self.device = choose_device(device, gpu_pays=pictures.size >= _GPU_PAYS)
-        self._agent = Agent(
-            recipe, arena, as_input(pictures[:: -(-len(pictures) // _EXAMPLES)])
-        ).to(self.device)
+    def __init__(
+        self, envs: IndexedVectorEnv, recipe: Recipe, seed: int, device: str, run: Run
+    ) -> None:
+        self.envs, self.recipe, self._run = envs, recipe, run
+        images = envs.images()
+        self.device = choose_device(device, gpu_pays=images.size >= _GPU_PAYS)
+        self._agent = Agent(recipe, envs, as_input(images[:: -(-len(images) // _EXAMPLES)])).to(
+            self.device
+        )
         optimiser = torch.optim.Adam(self._agent.parameters(), betas=(0.9, 0.99), fused=True)
         self._trainer = Trainer(self._agent, optimiser)
         self._rng = np.random.default_rng(seed)
@@ -54,7 +56,7 @@ class Learner:
         self._bits = final.mean().item() / math.log(2)
         if not math.isfinite(self._bits):
             raise Refused("DIVERGED", "training gave numbers that are not finite; lower `beta`")
-        final = final + recipe.novelty * (1 - ramp) * _surprise(played.states[..., -1]).to(final)
+        final = final + recipe.novelty * (1 - ramp) * _surprisal(played.states[..., -1]).to(final)
 
         loss = actor_critic_loss(
             final - final.mean(),
@@ -72,8 +74,8 @@ class Learner:
     def play(self, each: int) -> Episodes:
         """Fresh episodes, `each` for every option in play."""
         shape = (self.progress.options, each, self.recipe.horizon)
-        sees_start = self.recipe.additions and not self.arena.one_start
-        return play(self._agent, self.arena, shape, sees_start, self._rng, self._report)
+        sees_start = self.recipe.additions and not self.envs.one_start
+        return play(self._agent, self.envs, shape, sees_start, self._rng, self._report)
 
     def _report(self) -> None:
         progress = self.progress
@@ -100,6 +102,6 @@ class Learner:
         self.progress, self._bits = Progress(**saved.meta["progress"]), saved.meta["bits"]
 
 
-def _surprise(ends: Indices) -> Tensor:
+def _surprisal(ends: Indices) -> Tensor:
     """-log of the share of the batch that ends where each episode does."""
     return torch.from_numpy(np.log(ends.size / np.bincount(ends.ravel())[ends]))

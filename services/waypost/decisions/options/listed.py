@@ -1,4 +1,4 @@
-"""Arenas for maps and MiniGrid tables. Each holds only the states within reach of a spawn."""
+"""Vector environments for maps and MiniGrid, over the states within reach of a spawn."""
 
 from typing import Any
 
@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from waypost.decisions.options.arenas import (
+from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.vector_envs import (
     Indices,
-    PassageArena,
-    TableArena,
+    PassageVectorEnv,
+    TabularVectorEnv,
     check_size,
     renumbered,
     within_reach,
 )
-from waypost.decisions.options.recipe import Recipe
 from waypost.experience.listing import Listing
 from waypost.experience.minigrid import KINDS, draw
 from waypost.experience.state_table import DONE
@@ -29,26 +29,26 @@ def reach_on_map(floor: Floor, spawns: Indices, recipe: Recipe) -> Indices:
     return kept
 
 
-def map_arena(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TableArena, Indices]:
-    """The arena, with four moves and Stay, and the floor's number for each of its states."""
+def map_envs(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TabularVectorEnv, Indices]:
+    """The environments, with four moves and Stay, and the floor's number for each of its states."""
     kept = reach_on_map(floor, spawns, recipe)
     moves = renumbered(floor.successors()[kept, :4], kept)
     successors = np.pad(moves, ((0, 0), (0, 1)), constant_values=-1)
     around = _window(floor.cells[kept], floor.grid.shape)
     walls = ~floor.drivable[around]
-    pictures = np.stack(
-        np.broadcast_arrays(walls, floor.state_of[around] == kept[:, None, None]), -1
-    )
+    images = np.stack(np.broadcast_arrays(walls, floor.state_of[around] == kept[:, None, None]), -1)
 
     open_floor = ndimage.binary_opening(floor.drivable, np.ones((2, 2), bool))
     passages = ~open_floor[floor.drivable][kept]
     if recipe.additions and passages.any():
-        return PassageArena(successors, renumbered(spawns, kept), pictures, passages), kept
-    return TableArena(successors, renumbered(spawns, kept), pictures), kept
+        return PassageVectorEnv(successors, renumbered(spawns, kept), images, passages), kept
+    return TabularVectorEnv(successors, renumbered(spawns, kept), images), kept
 
 
-def minigrid_arena(listing: Listing, spawns: Indices, recipe: Recipe) -> tuple[TableArena, Indices]:
-    """The arena, and the table's number for each of its states.
+def minigrid_envs(
+    listing: Listing, spawns: Indices, recipe: Recipe
+) -> tuple[TabularVectorEnv, Indices]:
+    """The environments, and the table's number for each of its states.
 
     Of MiniGrid's actions it has those that ever change something, and `done`, which is Stay.
     """
@@ -61,9 +61,9 @@ def minigrid_arena(listing: Listing, spawns: Indices, recipe: Recipe) -> tuple[T
     kinds, scenes = listing.kinds[:, rows, columns], listing.scenes[kept]
     check_size(table.floor.name, len(kept), (*kinds.shape[1:], len(KINDS) + 4), recipe.options)
     poses = table.states[kept, :3] - (columns.start, rows.start, 0)
-    pictures = draw(kinds[scenes], poses, listing.carried[scenes])
-    shown = pictures[..., pictures.any((0, 1, 2))]
-    return TableArena(successors, renumbered(spawns, kept), shown), kept
+    images = draw(kinds[scenes], poses, listing.carried[scenes])
+    shown = images[..., images.any((0, 1, 2))]
+    return TabularVectorEnv(successors, renumbered(spawns, kept), shown), kept
 
 
 def _window(cells: NDArray[Any], shape: tuple[int, int]) -> tuple[slice, slice]:

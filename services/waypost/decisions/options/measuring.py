@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from waypost.decisions.options.arenas import (
-    Arena,
-    Indices,
-    PassageArena,
-    TableArena,
-    within_reach,
-)
 from waypost.decisions.options.episodes import Episodes
 from waypost.decisions.options.learner import Learner
 from waypost.decisions.options.objective import bottleneck, empowerment
 from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.vector_envs import (
+    IndexedVectorEnv,
+    Indices,
+    PassageVectorEnv,
+    TabularVectorEnv,
+    within_reach,
+)
 from waypost.neural import seeded
 from waypost.run import Run
 from waypost.snapshot import Arrays
@@ -30,7 +30,7 @@ _COLLAPSED = 0.2  # Of the ceiling.
 
 @dataclass(frozen=True)
 class Measured:
-    """Arrays are [option, episode, step], and states are the arena's."""
+    """Arrays are [option, episode, step], and states are those of `envs`."""
 
     states: Indices
     actions: Indices
@@ -43,7 +43,7 @@ class Measured:
     def by_state(
         self, names: Indices, count: int
     ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Score and traffic of a model's `count` states, of which `names` gives the arena's.
+        """Score and traffic of a model's `count` states, of which `names` gives those of `envs`.
 
         A visit is a step taken there. Arriving as the episode ends shows nothing, so is none.
         """
@@ -68,19 +68,21 @@ class Measured:
         return {"end_states": ends[:, :_KEPT_ENDS].copy(), "trajectories": np.array(typical)}
 
 
-def discover(arena: Arena, recipe: Recipe, seed: int, device: str, run: Run) -> Measured:
-    """Train options in `arena`, then measure them."""
+def discover(envs: IndexedVectorEnv, recipe: Recipe, seed: int, device: str, run: Run) -> Measured:
+    """Train options in `envs`, then measure them."""
     with seeded(seed):
-        learner = Learner(arena, recipe, seed, device, run)
+        learner = Learner(envs, recipe, seed, device, run)
         learner.train()
         episodes = _TABLE_STEPS // recipe.horizon if recipe.cheap_steps else _STEPPED_EPISODES
         with torch.no_grad():
             played = learner.play(max(episodes // learner.progress.options, 4))
-    bits, counted = _information(arena, played)
+    bits, counted = _information(envs, played)
     return Measured(played.states, played.actions, bits, counted, _report(learner, played))
 
 
-def _information(arena: Arena, played: Episodes) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+def _information(
+    envs: IndexedVectorEnv, played: Episodes
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Each step's KL in bits, and whether it counts.
 
     In a passage, as in `routes`, only the choice of the way on counts, once each time that the
@@ -88,21 +90,21 @@ def _information(arena: Arena, played: Episodes) -> tuple[NDArray[np.float32], N
     counts from a single spawn, and in a cell that nothing enters.
     """
     bits = bottleneck(played.mean, played.log_std).cpu().numpy() / math.log(2)
-    if not isinstance(arena, PassageArena):
+    if not isinstance(envs, PassageVectorEnv):
         return bits, np.ones(bits.shape, bool)
     steering = bottleneck(played.mean[..., 1:], played.log_std[..., 1:]).cpu().numpy() / math.log(2)
     states = played.states[..., :-1]
-    narrow = arena.passages[states]
+    narrow = envs.passages[states]
     entering = np.diff(states, prepend=states[..., :1]) != 0
-    entered = np.bincount(states[entering], minlength=len(arena)) > 0
-    entering[..., 0] = arena.one_start | ~entered[states[..., 0]]
+    entered = np.bincount(states[entering], minlength=len(envs)) > 0
+    entering[..., 0] = envs.one_start | ~entered[states[..., 0]]
     return np.where(narrow, steering, bits), entering | ~narrow
 
 
 def _report(learner: Learner, played: Episodes) -> dict[str, Any]:
     progress, recipe = learner.progress, learner.recipe
     bits = max(empowerment(played.log_q, progress.options).mean().item() / math.log(2), 0.0)
-    ceiling = _ceiling(learner.arena, recipe)
+    ceiling = _ceiling(learner.envs, recipe)
     problems = []
     if ceiling == 0:
         problems.append("collapsed: the agent cannot leave its spawn, so there is nothing to learn")
@@ -122,14 +124,14 @@ def _report(learner: Learner, played: Episodes) -> dict[str, Any]:
     }
 
 
-def _ceiling(arena: Arena, recipe: Recipe) -> float:
+def _ceiling(envs: IndexedVectorEnv, recipe: Recipe) -> float:
     """log₂ of the fewer of the options and the states within reach, as a mean over spawns.
 
     Where states are not listed, those that the last episodes saw stand in for them.
     """
-    if not isinstance(arena, TableArena):
-        return math.log2(min(recipe.options, len(arena)))
+    if not isinstance(envs, TabularVectorEnv):
+        return math.log2(min(recipe.options, len(envs)))
     # After k steps, either k + 1 states are in reach or no more ever will be.
     steps = min(recipe.horizon, recipe.options)
-    reach = [len(within_reach(arena.successors, spawn, steps)) for spawn in arena.spawns[:, None]]
+    reach = [len(within_reach(envs.successors, spawn, steps)) for spawn in envs.spawns[:, None]]
     return float(np.log2(np.minimum(reach, recipe.options)).mean())

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from waypost.decisions.options.arenas import Arena
 from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.vector_envs import IndexedVectorEnv
 
 _WIDTH = 64
 _FILTERS = 8
@@ -23,13 +23,13 @@ class GridFeatures(nn.Module):
     """One convolution and one dense layer over a multi-channel grid; a vector is a 1 × 1 grid.
 
     The dense layer also reads each channel's sum and first moments. With them, states that lie
-    close together start out alike, by as much as `likeness` says.
+    close together start out alike, by as much as `smoothness` says.
     """
 
     usual: Tensor
     moments: Tensor
 
-    def __init__(self, examples: Tensor, likeness: float) -> None:
+    def __init__(self, examples: Tensor, smoothness: float) -> None:
         super().__init__()
         _, channels, height, width = examples.shape
         if height * width == 1:
@@ -37,27 +37,25 @@ class GridFeatures(nn.Module):
         else:
             self.conv = nn.Conv2d(channels, _FILTERS, 3, stride=2, padding=1)
         self.register_buffer("usual", examples.median(0, keepdim=True).values)
-        places = torch.cartesian_prod(
-            *(4 * (torch.arange(n) + 0.5) / n - 2 for n in (height, width))
-        )
-        self.register_buffer("moments", functional.pad(places, (1, 0), value=1).T.contiguous())
+        grid = torch.cartesian_prod(*(4 * (torch.arange(n) + 0.5) / n - 2 for n in (height, width)))
+        self.register_buffer("moments", functional.pad(grid, (1, 0), value=1).T.contiguous())
         self.moments /= self._moments(examples).square().mean().sqrt().clamp(min=1)
         self.dense = nn.Linear(self.conv(self.usual).numel(), _WIDTH)
         self.of_moments = nn.Linear(3 * channels, _WIDTH, bias=False)
         nn.init.normal_(self.conv.weight, std=0.5)
         nn.init.normal_(self.dense.weight, std=0.2)
-        nn.init.normal_(self.of_moments.weight, std=likeness)
+        nn.init.normal_(self.of_moments.weight, std=smoothness)
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor:
         # Most of a picture is the same in every state, and would drown the part that differs.
-        mixed = self.dense(self._filtered(pictures) - self._filtered(self.usual))
-        return functional.layer_norm(mixed + self.of_moments(self._moments(pictures)), (_WIDTH,))
+        mixed = self.dense(self._filtered(images) - self._filtered(self.usual))
+        return functional.layer_norm(mixed + self.of_moments(self._moments(images)), (_WIDTH,))
 
-    def _filtered(self, pictures: Tensor) -> Tensor:
-        return self.conv(pictures).permute(0, 2, 3, 1).flatten(1).relu()
+    def _filtered(self, images: Tensor) -> Tensor:
+        return self.conv(images).permute(0, 2, 3, 1).flatten(1).relu()
 
-    def _moments(self, pictures: Tensor) -> Tensor:
-        every, usual = (p.permute(0, 2, 3, 1).flatten(1, 2) for p in (pictures, self.usual))
+    def _moments(self, images: Tensor) -> Tensor:
+        every, usual = (p.permute(0, 2, 3, 1).flatten(1, 2) for p in (images, self.usual))
         return (self.moments @ every - self.moments @ usual).flatten(1)
 
 
@@ -88,39 +86,41 @@ class Choice(NamedTuple):
 
 
 class Agent(nn.Module):
-    """Where the arena has habits, the policy starts from those. Its last action is then Stay,
+    """Where `envs` has prior logits, the policy starts from those. Its last action is then Stay,
     which alone reads the first dimension of z, so that stopping can be told from steering.
     """
 
-    habits: Tensor | None
+    prior_logits: Tensor | None
 
-    def __init__(self, recipe: Recipe, arena: Arena, examples: Tensor) -> None:
+    def __init__(self, recipe: Recipe, envs: IndexedVectorEnv, examples: Tensor) -> None:
         super().__init__()
-        habits = None if (logits := arena.habits()) is None else torch.from_numpy(logits)
-        self.register_buffer("habits", habits, persistent=False)
-        self.actions, self.options, self.gated = arena.actions, recipe.options, recipe.additions
-        self.latent = latent = _STEERING + (habits is not None)
+        prior_logits = None if (logits := envs.prior_logits()) is None else torch.from_numpy(logits)
+        self.register_buffer("prior_logits", prior_logits, persistent=False)
+        self.actions, self.options, self.gated = envs.actions, recipe.options, recipe.additions
+        self.latent = latent = _STEERING + (prior_logits is not None)
         # In a maze, cells that lie close together may have a wall between them.
-        self.encoder = GridFeatures(examples, likeness=0.5 if habits is None else 0.0)
-        self.trunk = nn.Linear(_WIDTH, arena.memories * _WIDTH)
+        self.encoder = GridFeatures(examples, smoothness=0.5 if prior_logits is None else 0.0)
+        self.trunk = nn.Linear(_WIDTH, envs.memories * _WIDTH)
         self.by_option = nn.Parameter(torch.zeros(_WIDTH, recipe.options, 2 * latent + 1))
-        self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * arena.actions)
+        self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * envs.actions)
         self.by_time = nn.Parameter(torch.zeros(_WIDTH, recipe.horizon))
         self.decoder_end = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder_start = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder = nn.Linear(2 * _WIDTH, recipe.options)
-        # Against habits and among many spawns, options must start far apart to be told apart.
-        spread = 0.15 if arena.one_start or habits is None else 0.4
+        # Against prior logits and among many spawns, options must start far apart to be told apart.
+        spread = 0.15 if envs.one_start or prior_logits is None else 0.4
         nn.init.normal_(self.by_option[..., :latent], std=spread)
-        nn.init.normal_(self.shared.weight[latent + arena.actions :], std=0.6 * spread)
+        nn.init.normal_(self.shared.weight[latent + envs.actions :], std=0.6 * spread)
 
-    def forward(self, pictures: Tensor) -> Outputs:
-        features = self.encoder(pictures)
+    def forward(self, images: Tensor) -> Outputs:
+        features = self.encoder(images)
         situations = self.trunk(features).relu().view(-1, _WIDTH)
         by_option = (situations @ self.by_option.flatten(1)).view(-1, 2 * self.latent + 1)
         shared = self.shared(situations)
-        if self.habits is not None:
-            shared = shared + functional.pad(self.habits, (self.latent, self.latent * self.actions))
+        if self.prior_logits is not None:
+            shared = shared + functional.pad(
+                self.prior_logits, (self.latent, self.latent * self.actions)
+            )
         return Outputs(features, by_option, shared, situations @ self.by_time)
 
     def choose(self, outputs: Outputs, rows: Tensor, options: Tensor, noise: Tensor) -> Choice:
@@ -137,7 +137,7 @@ class Agent(nn.Module):
         log_std = log_std.clamp(-4, 2)
         z = torch.addcmul(mean, log_std.exp(), noise)
         effects = weights.view(latent, self.actions, -1) * z.unsqueeze(1)
-        if self.habits is None:
+        if self.prior_logits is None:
             return Choice(mean, log_std, default + effects.sum(0), value.squeeze(0))
         stopping, steering = effects.split([1, _STEERING])
         moves = (default + steering.sum(0))[:-1].log_softmax(0)

@@ -8,7 +8,7 @@ _CONFIDENT = 0.75
 _PAPER_BATCH, _PAPER_WARMUP = 32, 8_000
 _WARMUP_UPDATES, _WINDOW_UPDATES = 250, 100
 _LEARNING_RATE = 3e-3
-_PARTED_BITS = 0.5
+_DISTINCT_BITS = 0.5
 _GAIN_BITS = 0.01
 _PLATEAUS = 4
 
@@ -43,7 +43,7 @@ class Recipe:
 
     def entropy_at(self, bits: float) -> float:
         """We hold the bonus back until the options part. In a tiny room it keeps them alike."""
-        return self.entropy * (min(max(bits / _PARTED_BITS, 0.0), 1.0) if self.additions else 1)
+        return self.entropy * (min(max(bits / _DISTINCT_BITS, 0.0), 1.0) if self.additions else 1)
 
     @property
     def warmup(self) -> int:

@@ -1,4 +1,4 @@
-"""Where options are played: many episodes at once, over numbered states."""
+"""Vector environments for options: many episodes at once, over numbered states."""
 
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ from waypost.errors import LimitExceeded
 
 Indices: TypeAlias = NDArray[np.int64]
 
-MAX_PICTURE_VALUES = 1 << 26
+MAX_IMAGE_VALUES = 1 << 26
 """The numbers in the pictures of all states within reach, which every update encodes."""
 
 MAX_STATE_OPTIONS = 1 << 21
@@ -20,7 +20,7 @@ _STAY = 4
 _NOTHING, _STOOD, _MOVED = 0, 1, 2  # What is remembered. A move is `_MOVED` + its number.
 
 
-class Arena(ABC):
+class IndexedVectorEnv(ABC):
     actions: int
     capacity: int = 1 << 30
     """How many episodes can run at once."""
@@ -30,19 +30,19 @@ class Arena(ABC):
     """How many things the agent can remember of its last move."""
 
     @abstractmethod
-    def pictures(self, states: Indices | None = None) -> NDArray[np.float32]:
+    def images(self, states: Indices | None = None) -> NDArray[np.float32]:
         """Some states, or all so far, as [state, row, column, channel]."""
 
     @abstractmethod
     def __len__(self) -> int:
         """The states numbered so far."""
 
-    def forget(self) -> None:
+    def clear_states(self) -> None:
         """Called between batches: states may be numbered afresh."""
         return
 
     @abstractmethod
-    def start(self, count: int, rng: np.random.Generator) -> Indices:
+    def reset(self, count: int, rng: np.random.Generator) -> Indices:
         """Begin `count` episodes, and give their states."""
 
     @abstractmethod
@@ -53,35 +53,35 @@ class Arena(ABC):
         """What each agent knows of the step that it just took."""
         return np.zeros_like(after)
 
-    def habits(self) -> NDArray[np.float32] | None:
+    def prior_logits(self) -> NDArray[np.float32] | None:
         """The policy's first logits, by state and memory, then action."""
         return None
 
 
-class TableArena(Arena):
+class TabularVectorEnv(IndexedVectorEnv):
     """A world whose states are listed. In `successors`, -1 means that nothing changes."""
 
-    def __init__(self, successors: NDArray[Any], spawns: Indices, pictures: NDArray[Any]) -> None:
+    def __init__(self, successors: NDArray[Any], spawns: Indices, images: NDArray[Any]) -> None:
         self.successors = np.where(successors < 0, np.arange(len(successors))[:, None], successors)
         self.spawns = spawns
         self.actions = successors.shape[1]
         self.one_start = len(spawns) == 1
-        self._pictures = np.ascontiguousarray(pictures, np.float32)
+        self._images = np.ascontiguousarray(images, np.float32)
 
-    def pictures(self, states: Indices | None = None) -> NDArray[np.float32]:
-        return self._pictures if states is None else self._pictures[states]
+    def images(self, states: Indices | None = None) -> NDArray[np.float32]:
+        return self._images if states is None else self._images[states]
 
     def __len__(self) -> int:
         return len(self.successors)
 
-    def start(self, count: int, rng: np.random.Generator) -> Indices:
+    def reset(self, count: int, rng: np.random.Generator) -> Indices:
         return self.spawns[rng.integers(len(self.spawns), size=count)]
 
     def step(self, states: Indices, actions: Indices) -> Indices:
         return self.successors[states, actions]
 
 
-class PassageArena(TableArena):
+class PassageVectorEnv(TabularVectorEnv):
     """A map with passages one cell wide, in which the agent knows its last move.
 
     Without it, the agent must ask its option which way is onward in every cell of a corridor. On
@@ -94,16 +94,16 @@ class PassageArena(TableArena):
         self,
         successors: NDArray[Any],
         spawns: Indices,
-        pictures: NDArray[Any],
+        images: NDArray[Any],
         passages: NDArray[np.bool_],
     ) -> None:
-        super().__init__(successors, spawns, pictures)
+        super().__init__(successors, spawns, images)
         self.passages = passages
 
     def remember(self, before: Indices, actions: Indices, after: Indices) -> Indices:
         return np.where(after == before, _STOOD, _MOVED + actions) * self.passages[after]
 
-    def habits(self) -> NDArray[np.float32]:
+    def prior_logits(self) -> NDArray[np.float32]:
         """In a passage: avoid walls, seldom turn back, and having stopped, stay."""
         logits = np.zeros((len(self), self.memories, self.actions), np.float32)
         blocked = self.successors[:, None, :_STAY] == np.arange(len(self))[:, None, None]
@@ -138,7 +138,7 @@ def renumbered(states: NDArray[Any], kept: Indices) -> Indices:
 def check_size(name: str, states: int, shape: tuple[int, ...], options: int) -> None:
     """Call before drawing the states within reach."""
     values = states * np.prod(shape, dtype=np.int64)
-    if values > MAX_PICTURE_VALUES or states * options > MAX_STATE_OPTIONS:
+    if values > MAX_IMAGE_VALUES or states * options > MAX_STATE_OPTIONS:
         size = f"{states:,} states within reach, on {shape[1]:,} x {shape[0]:,} cells"
         advice = "use one spawn, a shorter horizon, fewer options, or method 'routes'"
         raise LimitExceeded("WORLD_TOO_LARGE", f"{name} has {size}, too many to learn; {advice}")
