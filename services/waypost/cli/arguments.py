@@ -10,14 +10,22 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from waypost.errors import WaypostError
+from waypost.files import as_output
 
 if TYPE_CHECKING:
     from waypost.model import Model
     from waypost_client import Client
 
-OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+
+
+class _OutputFile(click.Path):
+    """For the rest of the command, reading this file is refused, so no output destroys an input."""
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        ctx.with_resource(as_output(path))
+        return path
 
 
 class _Position(click.ParamType[tuple[float, ...]]):
@@ -46,6 +54,7 @@ class _Setting(click.ParamType[tuple[str, Any]]):
             return key.strip(), text
 
 
+OUTPUT_FILE = _OutputFile(dir_okay=False, path_type=Path)
 POSITION = _Position()
 SETTING = _Setting()
 

@@ -40,7 +40,7 @@ def train(
     for key in _OPTIONS & settings.keys():
         raise InvalidInput("UNKNOWN_SETTING", f"{key!r} is not a setting; see waypost train --help")
     if out is not None and name is None and not no_wait:
-        _check_output(out, world)
+        _check_output(out)
         model = train_here(world, method, seed, settings)
         model.save(out)
         result = {"file": str(out), **model.report}
@@ -56,7 +56,7 @@ def train(
             key: getattr(status, key) for key in ("id", "name", "state", "version", "problems")
         }
         for problem in status.problems:
-            note(f"{name}@{status.version} fails its report and did not become latest: {problem}")
+            note(f"{name}@{status.version} did not become latest: {problem}")
     else:
         raise click.UsageError("give either --out FILE, or --name NAME [--no-wait]")
     (print_json if as_json else print_fields)(result)
@@ -72,9 +72,7 @@ def train_here(world: str, method: str | None, seed: int, settings: dict[str, An
         return training.run(run)
 
 
-def _check_output(out: Path, world: str) -> None:
+def _check_output(out: Path) -> None:
     """Find out now, not after the training."""
     if not out.parent.is_dir() or not os.access(out.parent, os.W_OK):
         raise InvalidInput("CANNOT_WRITE", f"cannot write {out}: no writable folder {out.parent}")
-    if out.resolve() == Path(world).resolve():
-        raise InvalidInput("CANNOT_WRITE", f"--out would overwrite the world, {world}")
