@@ -1,6 +1,7 @@
 # Build from the repository's root: docker build --file deploy/Dockerfile --tag waypost:0.1.0 .
 # MinAtar is GPL, so it is left out. To bundle it: --build-arg EXTRAS=minari,minatar
-FROM python:3.11-slim-bookworm AS build
+ARG BASE=docker.io/library/python:3.11-slim-bookworm
+FROM $BASE AS build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 ARG EXTRAS=minari
 ENV PATH=/opt/waypost/bin:$PATH
@@ -12,7 +13,7 @@ COPY clients clients
 COPY services services
 RUN pip install --no-cache-dir ".[$EXTRAS]"
 
-FROM python:3.11-slim-bookworm
+FROM $BASE
 COPY --from=build /opt/waypost /opt/waypost
 # Only /tmp needs to be writable.
 ENV PATH=/opt/waypost/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/numba PYTHONUNBUFFERED=1

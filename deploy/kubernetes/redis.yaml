@@ -8,7 +8,11 @@ spec:
     metadata: {labels: {app: waypost-redis}}
     spec:
       automountServiceAccountToken: false
-      securityContext: {runAsNonRoot: true, runAsUser: 999, fsGroup: 999}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999
+        fsGroup: 999
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: redis
           image: redis:7.2-alpine
@@ -37,6 +41,10 @@ spec:
           resources:
             requests: {cpu: 250m, memory: 4Gi}
             limits: {memory: 6Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: data, mountPath: /data}
   volumeClaimTemplates:

@@ -3,8 +3,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata: {name: any}
 spec:
+  strategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   template:
     spec:
+      terminationGracePeriodSeconds: 80
       containers:
         - name: waypost
           env:
@@ -27,7 +29,9 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 2
           lifecycle:
-            preStop: {exec: {command: [sleep, "5"]}} # Until clients have the new addresses.
+            # Serve on until clients have left: cluster DNS may give this address for 30 s more,
+            # and a connection made then lasts WAYPOST_CONNECTION_SECONDS, plus up to a tenth.
+            preStop: {exec: {command: [sleep, "65"]}}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
       volumes:

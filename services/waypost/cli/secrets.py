@@ -7,7 +7,12 @@ import click
 
 from waypost.errors import InvalidInput, Refused
 
-_HOSTS = ("localhost", "127.0.0.1", "::1", "training", "inference", "planner")
+# The services' names on one machine, under Compose, and in the Kubernetes namespace `waypost`.
+_HOSTS = ["localhost", "127.0.0.1", "::1"] + [
+    service + domain
+    for service in ("training", "inference", "planner")
+    for domain in ("", ".waypost", ".waypost.svc", ".waypost.svc.cluster.local")
+]
 
 
 @click.command()
