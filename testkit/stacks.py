@@ -2,8 +2,10 @@
 
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -82,6 +84,25 @@ def retrying(call):
     return wait_for(attempt)[0]
 
 
+@contextmanager
+def repeating(work, pause=0.0):
+    """Meanwhile, another thread does `work` again and again. Its failure is raised at the end."""
+    over = threading.Event()
+
+    def repeat():
+        work()
+        while not over.wait(pause):
+            work()
+
+    with ThreadPoolExecutor() as pool:
+        repeats = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            over.set()
+            repeats.result()
+
+
 def http_get(url, context=None, **headers):
     """Fetch from a server of ours on loopback, whatever proxy is set."""
     handlers = urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
@@ -93,6 +114,10 @@ def http_get(url, context=None, **headers):
 def metric(stack, service, name, **labels):
     """The sum of a service's samples that have this name and these labels."""
     text = http_get(f"http://127.0.0.1:{stack.settings.metrics_port(service)}/metrics")
+    return sum_samples(text, name, **labels)
+
+
+def sum_samples(text, name, **labels):
     samples = [s for found in text_string_to_metric_families(text) for s in found.samples]
     return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 

@@ -6,11 +6,9 @@ python -m benchmarks.serving.load
 import asyncio
 import itertools
 import tempfile
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import grpc
@@ -22,7 +20,16 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 import waypost
 from benchmarks.common import print_table
 from testkit.generated import rooms
-from testkit.stacks import extra, family, kill, private_stack, retrying, wait_for, write_map
+from testkit.stacks import (
+    extra,
+    family,
+    kill,
+    private_stack,
+    repeating,
+    retrying,
+    wait_for,
+    write_map,
+)
 from waypost.stack.running import free_ports
 from waypost_client import Client
 from waypost_v1.planner_pb2 import GetCostMatrixRequest
@@ -164,23 +171,6 @@ class Bench:
             f"{time.monotonic() - start:.1f} s",
         )
         job.cancel()
-
-
-@contextmanager
-def repeating(work):
-    over = threading.Event()
-
-    def repeat():
-        while not over.is_set():
-            work()
-
-    with ThreadPoolExecutor() as pool:
-        repeats = pool.submit(repeat)
-        try:
-            yield
-        finally:
-            over.set()
-        repeats.result()
 
 
 def main():

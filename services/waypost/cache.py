@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, Generic, Protocol, TypeVar
 
 from cachetools import LRUCache
+
+from waypost.deadline import DeadlineExceeded, check_deadline
 
 
 class Sized(Protocol):
@@ -15,6 +17,7 @@ class Sized(Protocol):
 
 V = TypeVar("V", bound=Sized)
 
+_POLL_SECONDS = 0.05
 _ENTRY_BYTES = 512  # Charged for each entry's key and bookkeeping, so tiny values are bounded too.
 
 
@@ -52,30 +55,36 @@ class ByteCache(Generic[V]):
 
     def get(self, key: Hashable, make: Callable[[], V]) -> V:
         """The value held, or else `make()`, which is kept unless it exceeds the whole bound."""
-        with self._lock:
-            if (value := self._values.get(key)) is not None:
-                self.hits += 1
-                return value
-            self.misses += 1
-            shared = self._making.get(key)
-            if shared is None:
-                mine = self._making[key] = Future()
-        if shared is not None:
-            return shared.result()
+        while True:
+            with self._lock:
+                if (value := self._values.get(key)) is not None:
+                    self.hits += 1
+                    return value
+                self.misses += 1
+                mine: Future[V] = Future()
+                shared = self._making.setdefault(key, mine)
+            if shared is mine:
+                return self._make(key, make, mine)
+            while not wait([shared], _POLL_SECONDS).done:
+                check_deadline()
+            # Another request's deadline is no reason for this one to fail.
+            if not isinstance(shared.exception(), DeadlineExceeded):
+                return shared.result()
+
+    def _make(self, key: Hashable, make: Callable[[], V], shared: Future[V]) -> V:
         try:
             value = make()
         except BaseException as error:
-            mine.set_exception(error)
-            raise
-        else:
-            mine.set_result(value)
-            with self._lock:
-                if self._values.getsizeof(value) <= self._values.maxsize:
-                    self._values[key] = value
-            return value
-        finally:
             with self._lock:
                 del self._making[key]
+            shared.set_exception(error)
+            raise
+        with self._lock:
+            del self._making[key]
+            if self._values.getsizeof(value) <= self._values.maxsize:
+                self._values[key] = value
+        shared.set_result(value)
+        return value
 
 
 SOLVED_GOALS: ByteCache[Any] = ByteCache(512 << 20)

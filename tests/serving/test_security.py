@@ -1,22 +1,22 @@
 """TLS, tokens, secrets and limits on load."""
 
-import asyncio
+import socket
 import ssl
 import subprocess
 import sys
-import threading
 import urllib.error
 from contextlib import ExitStack
+from functools import partial
 
 import grpc
+import numpy as np
 import pytest
+import tritonclient.grpc as triton
 from click.testing import CliRunner
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from testkit.stacks import http_get, private_stack, retrying, variables
 from waypost.cli import waypost as command
-from waypost.errors import LimitExceeded
-from waypost.server.limits import Pool
 from waypost.server.settings import read_settings
 from waypost.server.status import to_status
 from waypost.stack.running import free_ports
@@ -126,21 +126,29 @@ def test_overload_is_refused_while_health_answers(secured, secrets, connect, mod
         assert reply.status == reply.SERVING
 
 
-def test_work_is_refused_past_the_queue_and_dropped_past_its_deadline():
-    async def scenario():
-        pool, release, ran = Pool(1, 1, "tests"), threading.Event(), []
-        busy = asyncio.create_task(pool(release.wait))
-        late = asyncio.create_task(pool(ran.append, "late"))
-        await asyncio.sleep(0)
-        with pytest.raises(LimitExceeded):
-            await pool(ran.append, "refused")
-        late.cancel()
-        await asyncio.wait([late])
-        release.set()
-        await asyncio.gather(busy, pool(ran.append, "in time"))
-        return ran
+def test_the_open_inference_protocol_takes_the_same_tokens(secured, secrets, connect, models):
+    connect("admin").import_model("guarded", models[0].to_bytes())
+    where, ca = secured.addresses()["inference"], secrets / "ca.pem"
+    token = {"authorization": f"Bearer {(secrets / 'query-token').read_text()}"}
+    inputs = [triton.InferInput("positions", (1, 2), "FP64").set_data_from_numpy(np.ones((1, 2)))]
+    with triton.InferenceServerClient(where, ssl=True, root_certificates=ca) as server:
+        assert server.is_server_live() and server.is_server_ready()
+        for call in (
+            server.get_server_metadata,
+            partial(server.is_model_ready, "guarded"),
+            partial(server.get_model_metadata, "guarded"),
+            partial(server.infer, "guarded", inputs),
+        ):
+            assert call(headers=token)
+            with pytest.raises(triton.InferenceServerException, match="UNAUTHENTICATED"):
+                call()
 
-    assert asyncio.run(scenario()) == ["in time"]
+
+@pytest.mark.parametrize("domain", ["", ".waypost", ".waypost.svc.cluster.local"])
+def test_the_certificate_has_each_name_in_a_cluster(secured, secrets, domain):
+    context = ssl.create_default_context(cafile=secrets / "ca.pem")
+    with socket.create_connection(("127.0.0.1", secured.settings.planner_metrics_port)) as plain:
+        context.wrap_socket(plain, server_hostname=f"planner{domain}").close()
 
 
 @pytest.mark.parametrize("missing", [("tls_cert", "tls_key"), ("query_tokens", "admin_tokens")])

@@ -24,14 +24,13 @@ class BidiStream:
         self._open_stream, self._retried = open_stream, retried
         self._stream: _Stream | None = None
 
-    def ask(self, request: Any, first: Callable[[], Any] | None = None) -> Any:
-        """The reply to `request`. If it opens a stream, `first()` is sent in its place."""
+    def ask(self, request: Any) -> Any:
+        """The reply to `request`."""
 
         def attempt(timeout: float) -> Any:
-            opening = self._stream is None
             self._stream = self._stream or _Stream(self._open_stream)
             try:
-                return self._stream.exchange(first() if opening and first else request, timeout)
+                return self._stream.exchange(request, timeout)
             except BaseException:
                 self.close()
                 raise

@@ -31,6 +31,7 @@ _OPTIONS = [
     ("grpc.keepalive_time_ms", 20_000),  # Notices a server that vanishes in mid-stream.
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.lb_policy_name", "round_robin"),  # Spreads calls over all addresses of a name.
+    ("grpc.dns_min_time_between_resolutions_ms", 500),  # gRPC's 30 s would outlast a restart.
     ("grpc.use_local_subchannel_pool", 1),  # A new client does not inherit another's backoff.
 ]
 

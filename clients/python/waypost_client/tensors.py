@@ -1,7 +1,7 @@
 """Arrays to and from the wire. The servers share this code."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -40,13 +40,18 @@ def from_array(value: ArrayLike) -> Tensor:
 
 def to_array(tensor: Tensor) -> NDArray[Any]:
     """Raises ValueError if the tensor's fields disagree."""
-    dtype, shape, data = _DTYPES.get(tensor.dtype), tuple(tensor.shape[:9]), tensor.data
+    return from_buffer(tensor.dtype, tensor.shape, tensor.data)
+
+
+def from_buffer(name: str, sides: Sequence[int], data: bytes) -> NDArray[Any]:
+    """A copy of row-major, little-endian elements of the named dtype. Raises ValueError."""
+    dtype, shape = _DTYPES.get(name), tuple(sides[:9])
     if dtype is None:
         raise ValueError(f"its dtype must be one of {', '.join(_DTYPES)}")
     if len(shape) > 8:
         raise ValueError("it has over 8 axes")
     if math.prod(shape) * dtype.itemsize != len(data):
-        raise ValueError(f"{len(data)} bytes do not make {tensor.dtype} of shape {shape}")
+        raise ValueError(f"{len(data)} bytes do not make {name} of shape {shape}")
     if dtype.kind == "b":
         return (np.frombuffer(data, np.uint8) != 0).reshape(shape)
     return np.ndarray(shape, dtype, bytearray(data))

@@ -6,17 +6,16 @@ from collections.abc import AsyncIterator
 import numpy as np
 
 from waypost.abstraction.estimators import Located
+from waypost.inference.scoring import score_batch
 from waypost.model import Model
 from waypost.server import wire
 from waypost.server.host import Host
-from waypost.server.request_metrics import REQUEST_METRICS
 from waypost_client.tensors import from_array
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1.common_pb2 import Inputs
 
 _POINTS_A_PAGE = 10_000
-_STATES_A_SLICE = 32_768
-_INLINE_INPUTS = 16  # Locating so few takes less time than handing them to a thread.
+_STATES_A_SLICE = 4_096  # Making one holds up other calls for under a millisecond.
 
 
 class InferenceServicer:
@@ -56,7 +55,7 @@ class InferenceServicer:
             reference = f"{reference.partition('@')[0]}@{pinned}"
         model, version = await self._host.models.get(reference)
         stop = start + wire.page_size(request.page_size, _POINTS_A_PAGE)
-        reply = await self._host.compute(_points_page, model, start, stop)
+        reply = await self._host.bulk(_points_page, model, start, stop)
         reply.version = version
         if stop < len(model.decisions.points):
             reply.next_page_token = f"{version}.{stop}"
@@ -83,18 +82,8 @@ class InferenceServicer:
 
     async def _answer(self, reference: str, inputs: Inputs) -> tuple[int, Located, list[float]]:
         model, version = await self._host.models.get(reference)
-        batch, count = wire.read_batch(inputs)
-        if count <= _INLINE_INPUTS:
-            located, scores = _locate(model, batch)
-        else:
-            located, scores = await self._host.compute(_locate, model, batch)
-        REQUEST_METRICS.observed(len(scores), located.unknown_count)
-        return version, located, scores
-
-
-def _locate(model: Model, batch: wire.Arrays) -> tuple[Located, list[float]]:
-    located = model.locate(batch)
-    return located, model.scores_at(batch, located).tolist()
+        located, scores = await score_batch(self._host, model, wire.read_inputs(inputs))
+        return version, located, scores.tolist()
 
 
 def _points_page(model: Model, start: int, stop: int) -> pb.ListDecisionPointsResponse:

@@ -17,8 +17,10 @@ from waypost_client.planning import MAX_TRIPS
 from waypost_v1 import planner_pb2 as pb
 from waypost_v1.common_pb2 import Position
 
-_VALUES_A_SLICE = 65_536
-_BYTES_A_PIECE = 1 << 20
+# Making one message holds up other calls for under a millisecond.
+_VALUES_A_SLICE = 8_192
+_BYTES_A_PIECE = 1 << 17
+_FEW_VIA_POINTS = 16  # A plan with more is bulk work.
 _SLICE_SECONDS = 0.02  # A batch gives up its thread this often, to be fair and to notice a cancel.
 
 
@@ -30,7 +32,8 @@ class PlannerServicer:
 
     async def plan(self, request: pb.PlanRequest) -> pb.PlanResponse:
         model, version = await self._host.models.get(request.model)
-        route = await self._host.compute(_route, model, request.trip)
+        pool = self._host.compute if len(request.trip.via) <= _FEW_VIA_POINTS else self._host.bulk
+        route = await pool(_route, model, request.trip)
         return pb.PlanResponse(version=version, route=route)
 
     async def plan_mission(self, request: pb.PlanMissionRequest) -> pb.PlanMissionResponse:
@@ -43,7 +46,7 @@ class PlannerServicer:
             raise LimitExceeded("BATCH_TOO_LARGE", f"a batch may have {MAX_TRIPS:,} trips")
         model, version = await self._host.models.get(request.model)
         trips = iter(request.trips)
-        while replies := await self._host.compute(_time_slice, model, version, trips):
+        while replies := await self._host.bulk(_time_slice, model, version, trips):
             for reply in replies:
                 yield reply
 
@@ -58,7 +61,7 @@ class PlannerServicer:
             if target == last_target and not request.obstacles and last_end in _goals(model):
                 guidance = _guide(model, request)
             else:
-                guidance = await self._host.compute(_guide, model, request)
+                guidance = await self._host.replans(_guide, model, request)
             last_target, last_end = (None if request.obstacles else target), guidance.goal_state
             yield pb.ReplanResponse(
                 version=version,
@@ -72,7 +75,8 @@ class PlannerServicer:
         self, request: pb.StreamValuesRequest
     ) -> AsyncIterator[pb.StreamValuesResponse]:
         model, version = await self._host.models.get(request.model)
-        values = await self._host.compute(model.values, _required(request, "goal"))
+        self._host.stream_memory.reserve(8 * model.state_count)
+        values = await self._host.bulk(model.values, _required(request, "goal"))
         for first in range(0, len(values), _VALUES_A_SLICE):
             part = values[first : first + _VALUES_A_SLICE].tolist()
             yield pb.StreamValuesResponse(version=version, first_state=first, values=part)
@@ -82,7 +86,7 @@ class PlannerServicer:
         columns = model.cost_columns(wire.read_positions(request.stations), request.tolerance)
         solved = []
         # A column at a time, so that the work ends when the call does.
-        while column := await self._host.compute(lambda: list(next(columns, ()))):
+        while column := await self._host.bulk(lambda: list(next(columns, ()))):
             solved.append(column)
         costs = chain.from_iterable(zip(*solved, strict=True))
         return pb.GetCostMatrixResponse(version=version, costs=costs)
@@ -91,7 +95,8 @@ class PlannerServicer:
         self, request: pb.StreamRouteGraphRequest
     ) -> AsyncIterator[pb.StreamRouteGraphResponse]:
         model, version = await self._host.models.get(request.model)
-        text = await self._host.compute(_route_graph, model)
+        text = await self._host.bulk(_route_graph, model)
+        self._host.stream_memory.reserve(len(text))
         for first in range(0, len(text), _BYTES_A_PIECE):
             piece = str(text[first : first + _BYTES_A_PIECE], "ascii")
             yield pb.StreamRouteGraphResponse(version=version, geojson=piece)

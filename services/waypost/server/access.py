@@ -16,13 +16,17 @@ class Forbidden(WaypostError):
 
 
 class Role(IntEnum):
+    ANYONE = 0
     QUERY = 1
     ADMIN = 2
 
 
+# The Open Inference Protocol's probes, which are as open as gRPC's own health check.
+_PROBES = {"ServerLive", "ServerReady"}
 # Services and methods that a query token may call. All else needs an admin token.
 _QUERIES = {
     "InferenceService",
+    "GRPCInferenceService",
     "PlannerService",
     "PolicyService",
     "ListModels",
@@ -32,6 +36,8 @@ _QUERIES = {
 
 
 def role_needed(service: str, method: str) -> Role:
+    if method in _PROBES:
+        return Role.ANYONE
     return Role.QUERY if {service, method} & _QUERIES else Role.ADMIN
 
 
@@ -45,7 +51,7 @@ class Access:
         tokens = {Role.QUERY: settings.query_tokens, Role.ADMIN: settings.admin_tokens}
         self._roles = {
             _digest(f"Bearer {token.get_secret_value()}"): role
-            for role in Role
+            for role in tokens
             for token in tokens[role]
         }
         self.open = not self._roles

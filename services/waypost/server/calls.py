@@ -6,9 +6,10 @@ yields replies). On a two-way stream, it yields exactly one reply to each reques
 """
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import Any, Protocol
 
 import grpc
@@ -19,10 +20,11 @@ from pydantic.alias_generators import to_snake
 from waypost.errors import InvalidInput
 from waypost.server import metrics
 from waypost.server.access import Access, role_needed
+from waypost.server.host import Host
 from waypost.server.limits import ConcurrencyLimit
 from waypost.server.request_metrics import REQUEST_METRICS
-from waypost.server.settings import Settings
 from waypost.server.status import to_status
+from waypost.server.stream_memory import Stream
 
 _Serve = Callable[[Any, Any], Awaitable[bytes | None]]
 
@@ -35,12 +37,14 @@ class Servicer(Protocol):
 class Binder:
     """Binds the servicers of one process, which share its limits."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, host: Host) -> None:
+        settings, self.stream_memory = host.settings, host.stream_memory
         self.access = Access(settings)
         self.calls = ConcurrencyLimit(settings.max_calls, "calls")
         self.streams = ConcurrencyLimit(settings.max_streams, "streams")
-        self.uploads = ConcurrencyLimit(settings.max_uploads, "uploads")
+        self.uploads = host.uploads
         metrics.OPEN_STREAMS.set_function(lambda: self.streams.active + self.uploads.active)
+        metrics.STREAM_BYTES.set_function(lambda: self.stream_memory.nbytes)
 
     def bind(self, server: grpc.aio.Server, servicer: Servicer) -> None:
         handlers = {
@@ -55,7 +59,7 @@ class _Method:
         self._name = method.name
         self._answer = answer
         self._request_class = GetMessageClass(method.input_type)
-        self._access = binder.access
+        self._access, self._memory = binder.access, binder.stream_memory
         self._role = role_needed(method.containing_service.name, method.name)
         self._metrics = REQUEST_METRICS.methods[method.name]
         shapes: dict[tuple[bool, bool], tuple[Any, ConcurrencyLimit, _Serve]] = {
@@ -73,7 +77,7 @@ class _Method:
 
     async def _guarded(self, request: Any, context: Any) -> bytes | None:
         try:
-            if not self._access.open:
+            if self._role and not self._access.open:
                 headers = dict(context.invocation_metadata())
                 self._access.check(headers.get("authorization", ""), self._role)
             with self._limit:
@@ -101,25 +105,43 @@ class _Method:
         self._metrics.untimed["OK"] += 1
         return reply.SerializeToString()
 
-    async def _download(self, request: bytes, context: Any) -> None:
-        async with aclosing(self._answer(self._parse(request))) as replies:
+    async def _download(self, request: bytes | None, context: Any) -> None:
+        size = len(request or b"")
+        async with (
+            self._memory.stream() as stream,
+            aclosing(self._answer(self._parse(request))) as replies,
+        ):
+            self._memory.count_messages(stream, size, refuse=True)
+            largest = 0  # The count never falls, so that a stream under way is seldom refused.
             async for reply in replies:
-                await _write(context, reply)
+                message = reply.SerializeToString()
+                largest = max(largest, len(message))
+                self._memory.count_messages(stream, size + largest, refuse=True)
+                await _write(context, stream, message)
         self._metrics.untimed["OK"] += 1
 
     async def _bidi_stream(self, _requests: Any, context: Any) -> None:
-        start = 0.0
+        start, size = 0.0, 0
 
-        async def requests() -> AsyncIterator[Any]:
-            nonlocal start
-            while (request := await context.read()) is not grpc.aio.EOF:
-                start = perf_counter()
+        async def requests(stream: Stream) -> AsyncIterator[Any]:
+            nonlocal start, size
+            while True:
+                stream.waiting_since = monotonic()
+                if (request := await context.read()) is grpc.aio.EOF:
+                    return
+                start, size, stream.waiting_since = perf_counter(), len(request or b""), math.inf
                 yield self._parse(request)
 
-        async with aclosing(self._answer(requests())) as replies:
+        async with (
+            self._memory.stream() as stream,
+            aclosing(self._answer(requests(stream))) as replies,
+        ):
             async for reply in replies:
                 self._metrics.answered(perf_counter() - start)
-                await _write(context, reply)
+                message = reply.SerializeToString()
+                # A robot's replan is never refused because downloads have taken the memory.
+                self._memory.count_messages(stream, size + len(message), refuse=False)
+                await _write(context, stream, message)
 
     def _parse(self, request: bytes | None) -> Any:
         try:
@@ -128,8 +150,14 @@ class _Method:
             raise InvalidInput("BAD_REQUEST", f"not a valid {self._name} request") from None
 
 
-async def _write(context: Any, reply: Any) -> None:
+async def _write(context: Any, stream: Stream, message: bytes) -> None:
     try:
-        await context.write(reply.SerializeToString())
+        # gRPC cannot end a stream in the middle of a write that also carries the headers.
+        if not stream.headers_sent:
+            await context.send_initial_metadata(())
+            stream.headers_sent = True
+        stream.waiting_since = monotonic()
+        await context.write(message)
     except (grpc.aio.InternalError, asyncio.InvalidStateError):  # The client has gone.
         raise asyncio.CancelledError from None
+    stream.waiting_since = math.inf

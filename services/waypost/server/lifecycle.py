@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import math
 import signal
+import sys
 from collections.abc import Callable, Sequence
 
 import grpc
@@ -34,11 +36,14 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 ]
 _READINESS_SECONDS = 0.1
+# A call takes the GIL about ten times, and a busy thread keeps it for this long each time.
+_GIL_SWITCH_SECONDS = 1e-4
 
 
 def serve(name: ServiceName, settings: Settings, servicers: Servicers) -> None:
     """Serve until SIGTERM or SIGINT."""
     configure_logs(name, settings.log_level)
+    sys.setswitchinterval(_GIL_SWITCH_SECONDS)
     uvloop.run(_serve(name, settings, servicers))
 
 
@@ -50,8 +55,11 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
     caches = CacheCollector(models=host.models.cache, goals=SOLVED_GOALS)
     prometheus_client.REGISTRY.register(caches)
 
-    server = grpc.aio.server(options=_OPTIONS)
-    binder, services = Binder(settings), []
+    # A client looks the name up again when it reconnects, and so finds new replicas. Calls and
+    # streams that are under way go on, over the old connection.
+    age = ("grpc.max_connection_age_ms", math.ceil(1000 * settings.connection_seconds))
+    server = grpc.aio.server(options=[*_OPTIONS, age])
+    binder, services = Binder(host), []
     for servicer in make_servicers(host):
         binder.bind(server, servicer)
         services.append(servicer.SERVICE.full_name)
@@ -66,8 +74,11 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
         for service in ("", *services):
             await checks.set(service, states.SERVING if host.ready else states.NOT_SERVING)
 
-    await update_health()
     _listen(name, host, server)
+    if name != "training":
+        await _warm_up(host)
+    host.warm = True
+    await update_health()
     gc.freeze()  # Otherwise each full collection walks all that was imported, stalling calls.
     await server.start()
     log.info("serving", port=settings.port(name), metrics_port=settings.metrics_port(name))
@@ -76,6 +87,17 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
         await update_health()
     log.info("stopping")
     await server.stop(settings.shutdown_seconds)
+
+
+async def _warm_up(host: Host) -> None:
+    """Meanwhile the probes say alive but not ready, and gRPC accepts no connection."""
+    from waypost.server.warm_up import warm_up
+
+    warming = asyncio.create_task(warm_up(host))
+    while not (host.stopping or warming.done()):
+        await asyncio.wait([warming], timeout=_READINESS_SECONDS)
+    if not warming.cancel():
+        warming.result()
 
 
 def _listen(name: ServiceName, host: Host, server: grpc.aio.Server) -> None:

@@ -1,10 +1,14 @@
 """Bounds on concurrent work. Past one, a call is refused at once rather than queued."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from time import monotonic
 from typing import ParamSpec, TypeVar
 
+from waypost.deadline import run_until
 from waypost.errors import LimitExceeded
 
 P = ParamSpec("P")
@@ -16,11 +20,14 @@ class ConcurrencyLimit:
 
     def __init__(self, size: int, what: str) -> None:
         self.active = 0
+        self.refused_at = -math.inf
+        """When it last refused, by `time.monotonic`."""
         self._size = size
         self._what = what
 
     def __enter__(self) -> None:
         if self.active >= self._size:
+            self.refused_at = monotonic()
             message = f"the server is at its limit of {self._size} {self._what}; try again soon"
             raise LimitExceeded("OVERLOADED", message)
         self.active += 1
@@ -30,7 +37,10 @@ class ConcurrencyLimit:
 
 
 class Pool:
-    """Threads for blocking work. Work whose call ends before its turn comes is never started."""
+    """Threads for blocking work.
+
+    When a call ends, its work is dropped from the queue, or stops at its next `check_deadline()`.
+    """
 
     def __init__(self, threads: int, queue: int, what: str) -> None:
         self._executor = ThreadPoolExecutor(threads, thread_name_prefix=what)
@@ -38,4 +48,9 @@ class Pool:
 
     async def __call__(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         with self._limit:
-            return await asyncio.wrap_future(self._executor.submit(work, *args, **kwargs))
+            expired = Event()
+            future = self._executor.submit(run_until, expired, lambda: work(*args, **kwargs))
+            try:
+                return await asyncio.wrap_future(future)
+            finally:
+                expired.set()

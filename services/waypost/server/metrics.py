@@ -14,6 +14,7 @@ prometheus.disable_created_metrics()
 MAX_LABELLED_MODELS = 100
 
 OPEN_STREAMS = prometheus.Gauge("waypost_open_streams", "Streaming calls that are open.")
+STREAM_BYTES = prometheus.Gauge("waypost_stream_bytes", "Memory that open streams hold.")
 REDIS_UP = prometheus.Gauge("waypost_redis_up", "Whether Redis answers this service.")
 SERVED_VERSION = prometheus.Gauge(
     "waypost_served_version", "The version that last answered for a model.", ["model"]

@@ -48,6 +48,8 @@ class Settings(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     compute_queue: PositiveInt = 64
     model_cache_size: ByteSize = ByteSize(2 << 30)
     goal_cache_size: ByteSize = ByteSize(512 << 20)
+    stream_memory: ByteSize = ByteSize(128 << 20)
+    connection_seconds: Annotated[float, Field(gt=0, le=86_400)] = 30
     shutdown_seconds: PositiveFloat = 5
 
     lease_seconds: PositiveFloat = 10

@@ -39,8 +39,14 @@ def read_inputs(inputs: Inputs) -> Arrays:
 def read_batch(inputs: Inputs) -> tuple[Arrays, int]:
     """The batch, and how many inputs it holds."""
     batch = read_inputs(inputs)
-    count = max(map(_rows, batch.values())) if isinstance(batch, dict) else _rows(batch)
-    return batch, _check_count(count)
+    return batch, batch_size(batch)
+
+
+def batch_size(batch: Arrays) -> int:
+    """How many inputs a batch holds. Refuses too many."""
+    return _check_count(
+        max(map(_rows, batch.values())) if isinstance(batch, dict) else _rows(batch)
+    )
 
 
 def _rows(array: NDArray[Any]) -> int:

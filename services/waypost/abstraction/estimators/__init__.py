@@ -14,6 +14,7 @@ from waypost.decisions.result import Decisions
 from waypost.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from waypost.experience.observations import ObservationSpec
     from waypost.maps.floor import Floor
     from waypost.maps.grid import GridMap
     from waypost.navigation.state_index import StateIndex
@@ -67,6 +68,8 @@ class Estimator(ABC):
     """The floor, if the states are its drivable cells."""
     index: "StateIndex | None" = None
     """The listed MiniGrid world, if the states are its rows."""
+    spec: "ObservationSpec"
+    """The observations that it takes. An estimator with a `grid` takes positions instead."""
     derived_bytes = 0
     """The memory that the estimator holds when warm, beyond what it stores."""
 

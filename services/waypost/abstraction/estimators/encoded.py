@@ -14,6 +14,9 @@ class EncodedStates(Estimator):
     encoder: Encoder
     codebook: Codebook
 
+    def __post_init__(self) -> None:
+        self.spec = self.encoder.spec
+
     def locate(self, inputs: Observed, field: str = "observations") -> Located:
         z = self.encoder.encode(self.encoder.spec.batch(inputs, field))
         states, confidence, distance = self.codebook.locate(z)

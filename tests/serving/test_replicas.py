@@ -1,0 +1,60 @@
+"""Replicas come and go under connected clients."""
+
+import itertools
+import subprocess
+import sys
+
+import pytest
+
+from testkit.replicas import ReplicaSet
+from testkit.stacks import repeating, wait_for
+
+GOAL = 11, 11
+
+
+def test_a_replacement_starts_warm_is_found_and_fails_no_call(stack, client, models, tmp_path):
+    client.import_model("rolling", models[0].to_bytes())
+    starts = itertools.cycle([(1, 1), (3, 5), (9, 1)])
+    quick = {"connection_seconds": 0.5, "shutdown_seconds": 0.5}
+
+    with ReplicaSet(stack, "planner", tmp_path, **quick) as planners:
+        old = planners.add()
+        assert old.metric("waypost_served_version", model="rolling") == 1
+        with (
+            planners.client(timeout=20) as caller,
+            caller.replanner("rolling", GOAL) as robot,
+        ):
+
+            def drive():
+                start = next(starts)
+                cost = pytest.approx(models[0].plan(start, GOAL).cost)
+                assert caller.plan("rolling", start, GOAL).cost == cost
+                assert robot.guide(start).cost_to_go == cost
+
+            with repeating(drive, pause=0.02):
+                new = planners.add()
+                wait_for(lambda: new.metric("waypost_requests_total", method="Plan"), 20)
+                # The stream has outlived its connection's age.
+                assert not new.metric("waypost_requests_total", method="Replan")
+                planners.remove(old)
+                wait_for(lambda: new.metric("waypost_requests_total", method="Replan"), 20)
+
+
+def test_after_the_warm_up_no_answer_on_a_map_compiles_or_loads_code(models, tmp_path):
+    models[0].save(tmp_path / "maze.waypost")
+    script = """
+from numba.core import event
+import waypost
+from waypost.server.warm_up import compile_kernels
+
+compile_kernels()
+with event.install_recorder("numba:compiler_lock") as compiled:
+    model = waypost.load("maze.waypost")
+    model.warm()
+    model.scores([(1, 1)])
+    model.plan((1, 1), (0, 0), via=[(5, 5)], tolerance=3, obstacles=[(0, 12, 0.2)])
+    model.guide((1, 1), (11, 11))
+    model.cost_matrix([(1, 1), (11, 11)])
+assert not compiled.buffer
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
