@@ -5,8 +5,15 @@ import pytest
 import waypost
 from testkit.generated import maze, rooms
 from testkit.stacks import write_map
+from testkit.stores import private_store
 from waypost.errors import WaypostError
 from waypost_client import ClientError
+
+
+@pytest.fixture
+def store(tmp_path):
+    with private_store(tmp_path) as (store, _, _):
+        yield store
 
 
 @pytest.fixture(scope="session")

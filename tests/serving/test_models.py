@@ -31,9 +31,9 @@ def test_aliases_roll_back_and_guard_their_versions(client, models, refused):
     ]
     assert client.roll_back("life") == version_of(client, "life") == 2
     assert client.export_model("life") == models[1].to_bytes()
-    for doomed in ("life@2", "life@1", "life@stable", "life"):
+    for in_use in ("life@2", "life@1", "life@stable", "life"):
         with refused("VERSION_IN_USE"):
-            client.delete_model(doomed)
+            client.delete_model(in_use)
     assert version_of(client, "life@3") == 3
     client.delete_model("life@3")
     with refused("MODEL_NOT_FOUND", "no version 3"):
@@ -62,7 +62,7 @@ def test_a_version_whose_report_fails_does_not_become_latest(client, models, ref
     assert (version_of(client, "gated"), client.report("gated@3")["passed"]) == (2, False)
 
 
-def test_a_damaged_version_is_refused_while_the_one_before_serves(stack, client, models, refused):
+def test_a_damaged_version_is_data_loss_and_no_other_stands_in(stack, client, models, refused):
     with refused("DAMAGED_MODEL"):
         client.import_model("damaged", models[0].to_bytes()[:-1])
     for model in models:
@@ -70,12 +70,17 @@ def test_a_damaged_version_is_refused_while_the_one_before_serves(stack, client,
     key = stack.store.models.get("damaged").versions[2].blob.key
     with stack.store.database.connection() as redis:
         redis.hset(key, 0, redis.hget(key, 0)[:-1] + b"!")
-    assert version_of(client, "damaged") == client.plan("damaged", (1, 1), (3, 3)).version == 1
+    assert version_of(client, "damaged@1") == 1
+    with refused("DAMAGED_MODEL", "damaged@2"):
+        version_of(client, "damaged")
+    with refused("DAMAGED_MODEL", "damaged@2"):
+        client.plan("damaged", (1, 1), (3, 3))
     assert metric(stack, "inference", "waypost_damaged_models_total") >= 1
     for read in (client.report, client.export_model):
         with refused("DAMAGED_MODEL") as caught:
             read("damaged@2")
         assert caught.value.code is grpc.StatusCode.DATA_LOSS
+    assert client.roll_back("damaged") == version_of(client, "damaged") == 1
 
 
 def test_a_hundred_switches_under_load_fail_no_request(stack, models):

@@ -1,49 +1,18 @@
 """The job and model records, on a Redis of their own."""
 
-import io
-import os
+import json
 import random
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
 
-from testkit.stacks import retrying
+from testkit.stores import blob, create, draft
 from waypost.errors import NotFound, Refused
-from waypost.stack.redis_server import private_redis
-from waypost.stack.supervisor import Supervisor
-from waypost.store import Store
 from waypost.store import jobs as job_store
-from waypost.store.job_record import Job, Progress, Spec
+from waypost.store.job_record import Progress
 from waypost.store.jobs import Fenced
-from waypost.store.models import Version
 from waypost.store.names import Reference
-
-
-@pytest.fixture
-def store(tmp_path):
-    with private_redis(tmp_path) as (child, url):
-        supervisor = Supervisor([child], os.environ, sys.stderr, grace=5)
-        store = Store(url)
-        retrying(store.database.ping)
-        yield store
-        supervisor.stop()
-
-
-def blob(store, data=b"data"):
-    return store.blobs.write(io.BytesIO(data))
-
-
-def draft(store, source, passed=True):
-    return Version(blob=blob(store), world="w", method="routes", passed=passed, source=source)
-
-
-def create(store, job_id="job"):
-    spec = Spec(name="m", file="f", environment=None, method="routes", seed=0, settings={})
-    return store.jobs.create(
-        Job(id=job_id, spec=spec, fingerprint="", files={"f": blob(store)}), 99
-    )
 
 
 def kept_blobs(store):
@@ -145,3 +114,76 @@ def test_only_ended_jobs_are_pruned(store, monkeypatch):
     monkeypatch.setattr(job_store, "KEEP_SECONDS", 0)
     store.jobs.prune()
     assert [job.id for job in store.jobs.page(None, 10)[0]] == ["waiting"]
+
+
+def finish(store, job_id, safety=()):
+    store.jobs.claim(job_id, "t", 60)
+    store.jobs.succeed(job_id, "t", draft(store, job_id, safety=safety), [])
+    return store.jobs.get(job_id)
+
+
+@pytest.mark.parametrize("order", ["abc", "cab", "bca", "acb"])
+def test_latest_follows_the_order_of_submission(store, order):
+    for job_id in "abc":
+        create(store, job_id)
+    for done, job_id in enumerate(order, 1):
+        job, newest = finish(store, job_id), max(order[:done])
+        assert store.models.get("m").latest.source == newest
+        assert bool(job.problems) == (job_id != newest)
+
+
+def test_imports_are_submissions_too_even_if_the_clock_is_set_back(store, monkeypatch):
+    create(store, "before")
+    monkeypatch.setattr(store.database, "now", lambda: 1.0)
+    store.models.add("m", draft(store, "import"))
+    create(store, "after")
+    assert "submitted after it" in finish(store, "before").problems[0]
+    assert store.models.get("m").latest.source == "import"
+    assert finish(store, "after").version == store.models.get("m").latest.number
+
+
+def test_no_order_of_events_drops_a_safety_setting_without_consent(store, refused):
+    create(store, "unaware")
+    create(store, "masked", keepout="mask")
+    with refused("SAFETY_SETTING_MISSING", "'keepout', which the queued job masked has"):
+        create(store, "next")
+    store.jobs.cancel("masked")
+    create(store, "late")
+    store.jobs.cancel("unaware")
+    store.models.add("m", draft(store, "failed", passed=False, safety=["keepout"]))
+    store.models.set_alias(Reference("m", 1), "latest")
+    assert finish(store, "late").problems == ["it leaves out 'keepout', which m@1 has"]
+    create(store, "consents", keepout=None)
+    assert finish(store, "consents").version == store.models.get("m").latest.number
+
+
+def test_retention_keeps_the_newest_and_whatever_has_an_alias(store):
+    store.models.add("m", draft(store, "first"), keep=2)
+    store.models.set_alias(Reference("m", 1), "stable")
+    for number in range(2, 7):
+        store.models.add("m", draft(store, str(number), passed=number < 4), keep=2)
+    entry = store.models.get("m")
+    assert (sorted(entry.versions), entry.latest.number) == ([1, 3, 5, 6], 3)
+    assert kept_blobs(store) == {version.blob.key for version in entry.versions.values()}
+    assert store.models.roll_back("m", "latest") == 1
+
+
+def test_a_publish_writes_no_more_for_a_name_with_many_versions(store):
+    sizes = []
+    for number in range(60):
+        store.models.add("m", draft(store, str(number)))
+        with store.database.connection() as redis:
+            sizes.append(redis.info("persistence")["aof_current_size"])
+    assert sizes[-1] - sizes[-2] < 1.3 * (sizes[2] - sizes[1])
+
+
+def test_a_record_of_format_1_keeps_its_versions_and_its_order(store):
+    create(store, "older")
+    version = draft(store, f"job:newer:{store.database.now()}").model_copy(update={"number": 1})
+    old = {"name": "m", "last_number": 1, "aliases": {"latest": [1]}}
+    old["versions"] = {"1": version.model_dump(exclude={"safety"})}
+    with store.database.connection() as redis:
+        redis.set("waypost:model:m", json.dumps(old))
+    assert finish(store, "older").version == 2
+    entry = store.models.get("m")
+    assert (sorted(entry.versions), entry.latest.blob) == ([1, 2], version.blob)

@@ -48,7 +48,7 @@ class JobStatus:
     version: int | None
     """The version that it published."""
     problems: list[str]
-    """Why that version's report failed. If there are any, it did not become `latest`."""
+    """Why that version did not become `latest`, such as what its report found wrong."""
     error_reason: str | None
     error_message: str | None
 

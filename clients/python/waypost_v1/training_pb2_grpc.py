@@ -73,7 +73,9 @@ class TrainingServiceServicer:
     """
 
     def SubmitJob(self, request_iterator, context):
-        """Send the spec, then each file's chunks in order. A bad world or setting is refused here.
+        """Send the spec, then each file's chunks in order. A bad world or setting is refused here,
+        unless the world is too large to open quickly: then the job fails with the same reason.
+        So is a job that leaves out a safety setting, such as `keepout`, that `latest` has.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -3,6 +3,7 @@
 import os
 import pkgutil
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +46,8 @@ def up(data: Path, redis_url: str | None, workers: int) -> None:
         note(", ".join(f"{name} on {where}" for name, where in stack.addresses().items()))
         click.echo("ready")
         while True:
-            signal.pause()
+            time.sleep(0.25)
+            stack.raise_failure()
 
 
 @click.command()

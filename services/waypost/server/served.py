@@ -4,30 +4,33 @@ import asyncio
 import copy
 import weakref
 from collections import OrderedDict
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import structlog
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
 from waypost.cache import ByteCache
 from waypost.errors import Damaged, LimitExceeded, NotFound, Unavailable, WaypostError
 from waypost.model import Model, from_bytes
 from waypost.server import metrics
+from waypost.server.catalogue import Catalogue, View, await_replicas
 from waypost.server.limits import Pool
 from waypost.server.redis_health import RedisHealth
 from waypost.server.settings import Settings
 from waypost.store import Store
-from waypost.store.models import FRESH_SECONDS, Entry, Version
+from waypost.store.model_record import Version
 from waypost.store.names import Reference
 
 log = structlog.get_logger()
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _REMEMBERED = 4096
 _RETRY_UNUSABLE_SECONDS = 60
+_ANSWER_SECONDS = 0.1  # How often a model in use is marked so in the cache.
 
 
 class Served(NamedTuple):
@@ -45,74 +48,46 @@ class ServedModels:
     def __init__(self, settings: Settings, store: Store, health: RedisHealth, io: Pool) -> None:
         self.cache: ByteCache[Served] = ByteCache(settings.model_cache_size)
         self._max_bytes = settings.model_cache_size
-        self._store, self._health, self._io = store, health, io
+        self._store, self._io = store, io
+        self._catalogue = Catalogue(store, health, io)
         self._loader = Pool(2, settings.max_calls, "model loads")
-        # By reference: fresh until when, and the answer. Only the cache keeps a model alive.
-        self._answers: dict[str, tuple[float, weakref.ref[Model], int]] = {}
-        self._reads: LRUCache[str, tuple[float, asyncio.Task[Entry]]] = LRUCache(_REMEMBERED)
-        self._last_known: LRUCache[str, Entry] = LRUCache(_REMEMBERED)
+        # By reference. Only the cache keeps a model alive.
+        self._answers: dict[str, tuple[float, weakref.ref[Model], int, View]] = {}
         self._loads: dict[str, asyncio.Task[Served]] = {}
         self._unusable: TTLCache[str, WaypostError] = TTLCache(_REMEMBERED, _RETRY_UNUSABLE_SECONDS)
         self._labelled: OrderedDict[str, None] = OrderedDict()
 
     async def get(self, reference: str) -> tuple[Model, int]:
-        """The model and version for `name`, `name@3` or `name@alias`.
+        """The model and version for `name`, `name@3` or `name@alias`."""
+        return (await self.resolve(reference))[:2]
 
-        If an alias's version is damaged, the one that it pointed at before answers. While
-        Redis is away, loaded versions answer, by the aliases as they were last seen.
-        """
+    async def resolve(self, reference: str) -> tuple[Model, int, View]:
+        """As `get`, with the view that chose the version. No other version ever stands in."""
         if answer := self._answers.get(reference):
-            fresh_until, held, version = answer
-            if monotonic() < fresh_until and (model := held()):
+            until, held, number, view = answer
+            current = monotonic() < until and self._catalogue.current(view.entry.name) is view
+            if current and (model := held()):
                 self.cache.hits += 1
-                return model, version
+                return model, number, view
         name, selector = Reference.parse(reference)
-        entry, read_at = await self._entry(name)
-        served = await self._first_usable(name, entry.history(selector))
+        view = await self._catalogue.get(name)
+        version = view.entry.select(selector)
+        try:
+            model, number = self.cache.hit(version.blob.id) or await self._loaded(name, version)
+        except NotFound:  # It was deleted while it was being read.
+            await await_replicas(self._store, self._io)
+            return await self.resolve(reference)
         if len(self._answers) >= _REMEMBERED:
             self._answers.clear()
-        self._answers[reference] = (
-            read_at + FRESH_SECONDS,
-            weakref.ref(served.model),
-            served.version,
-        )
-        self._label(name, served.version)
-        return served
+        self._answers[reference] = monotonic() + _ANSWER_SECONDS, weakref.ref(model), number, view
+        self._label(name, number)
+        return model, number, view
 
-    async def _entry(self, name: str) -> tuple[Entry, float]:
-        """The catalogue's entry, and when the read that gave it began."""
-        known = self._last_known.get(name)
-        if known and self._health.read_timeout <= 0:
-            return known, 0.0
-        started, read = self._reads.get(name, (0.0, None))
-        if read is None or monotonic() >= started + FRESH_SECONDS:
-            started, read = self._reads[name] = (
-                monotonic(),
-                _shared(self._io(self._store.models.get, name)),
-            )
-        try:
-            async with asyncio.timeout(self._health.read_timeout if known else None):
-                entry = self._last_known[name] = await asyncio.shield(read)
-        except NotFound:
-            self._last_known.pop(name, None)
-            raise
-        except (Unavailable, Damaged, TimeoutError):
-            if known is None:
-                raise
-            return known, started
-        return entry, started
-
-    async def _first_usable(self, name: str, versions: list[Version]) -> Served:
-        failures: list[WaypostError] = []
-        for version in versions:
-            if served := self.cache.hit(version.blob.id):
-                return served
-            if not any(isinstance(failure, Unavailable) for failure in failures):
-                try:
-                    return await self._loaded(name, version)
-                except (Damaged, Unavailable) as error:
-                    failures.append(error)
-        raise failures[0]
+    async def change(self, change: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Make a change in the store, and return once every replica has it."""
+        result = await self._io(change, *args, **kwargs)
+        await await_replicas(self._store, self._io)
+        return result
 
     async def _loaded(self, name: str, version: Version) -> Served:
         key = version.blob.id
@@ -125,9 +100,9 @@ class ServedModels:
     async def _load(self, name: str, version: Version) -> Served:
         key = version.blob.id
         try:
-            served = await self._loader(self.cache.get, key, lambda: self._read(version))
+            served = await self._loader(self.cache.get, key, lambda: self._read(name, version))
         except WaypostError as error:
-            if not isinstance(error, Unavailable) and error.reason != "OVERLOADED":
+            if not isinstance(error, Unavailable | NotFound) and error.reason != "OVERLOADED":
                 self._unusable[key] = copy.copy(error)
                 metrics.DAMAGED_MODELS.inc(isinstance(error, Damaged))
                 log.error(
@@ -139,8 +114,12 @@ class ServedModels:
         log.info("loaded a model", model=name, version=version.number, bytes=served.nbytes)
         return served
 
-    def _read(self, version: Version) -> Served:
-        model = from_bytes(self._store.blobs.read(version.blob))
+    def _read(self, name: str, version: Version) -> Served:
+        try:
+            model = from_bytes(self._store.blobs.read(version.blob))
+        except Damaged as error:
+            self._store.models.get(name).select(version.number)  # Raises if it is merely gone.
+            raise Damaged(error.reason, f"{name}@{version.number}: {error}") from error
         if model.nbytes >= self._max_bytes:
             message = f"the model needs {model.nbytes:,} bytes; raise WAYPOST_MODEL_CACHE_SIZE"
             raise LimitExceeded("MODEL_TOO_LARGE", message)

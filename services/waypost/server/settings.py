@@ -2,14 +2,15 @@
 
 import difflib
 import os
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 import pydantic
 from pydantic import ByteSize, Field, FilePath, PositiveFloat, PositiveInt, SecretStr
-from redis.connection import parse_url
 
 from waypost.errors import InvalidInput
+from waypost.store.url import connection_options
 from waypost_client.endpoints import DEFAULT_PORTS, VARIABLES, is_loopback
 
 PREFIX = "WAYPOST_"
@@ -56,6 +57,16 @@ class Settings(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     checkpoint_seconds: PositiveFloat = 3
     job_seconds: PositiveFloat = 6 * 3600
     job_memory: ByteSize = ByteSize(12 << 30)
+    keep_versions: PositiveInt | None = None
+    env_modules: list[str] = []
+
+    @pydantic.field_validator("env_modules", mode="before")
+    @classmethod
+    def _split_modules(cls, value: str) -> list[str]:
+        names = value.replace(",", " ").split()
+        if not all(part.isidentifier() for name in names for part in name.split(".")):
+            raise ValueError("must be names of Python modules, separated by commas")
+        return names
 
     @pydantic.field_validator("query_tokens", "admin_tokens", mode="before")
     @classmethod
@@ -68,10 +79,7 @@ class Settings(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     @pydantic.field_validator("redis_url")
     @classmethod
     def _check_url(cls, url: SecretStr) -> SecretStr:
-        try:
-            parse_url(url.get_secret_value())
-        except ValueError:  # Its message may quote the password.
-            raise ValueError("must be a redis://, rediss:// or unix:// URL") from None
+        connection_options(url.get_secret_value())
         return url
 
     @pydantic.model_validator(mode="after")
@@ -94,12 +102,20 @@ class Settings(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
         return getattr(self, f"{service}_metrics_port")
 
 
+def _near_misses(name: str, known: list[str]) -> list[str]:
+    """Other names pass, because Kubernetes sets some for a Service called `waypost-...`."""
+    if re.fullmatch(rf"{PREFIX}REDIS(?!_SERVICE_|_PORT$|_PORT_\d).*", name):
+        return [f"{PREFIX}REDIS_URL"]
+    longer = [other for other in known if other.startswith(f"{name}_")]
+    return longer or difflib.get_close_matches(name, known, n=1, cutoff=0.9)
+
+
 def read_settings(env: Mapping[str, str] = os.environ) -> Settings:
     """The settings in an environment. A misspelt variable is refused, not ignored."""
     known = [PREFIX + name.upper() for name in Settings.model_fields] + list(VARIABLES)
     given = {name: value for name, value in env.items() if name.startswith(PREFIX) and value}
     for name in given.keys() - known:
-        if close := difflib.get_close_matches(name, known, n=1, cutoff=0.9):
+        if close := _near_misses(name, known):
             message = f"unknown setting {name}; did you mean {close[0]}?"
             raise InvalidInput("UNKNOWN_SETTING", message)
     try:

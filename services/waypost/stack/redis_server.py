@@ -6,13 +6,11 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import quote
-
-import psutil
 
 from waypost.errors import InvalidInput, NotFound, Refused
+from waypost.stack.redis_monitor import RedisMonitor, socket_url
 from waypost.stack.supervisor import Child
 
 _LOCK_SECONDS = 5  # The last user of the folder may still be shutting down.
@@ -34,22 +32,24 @@ def private_redis(data: Path) -> Iterator[tuple[Child, str]]:
     program, folder = find_redis_server(), data.absolute() / "redis"
     # The socket lives elsewhere, because a socket's path has room for only about 100 bytes.
     with _lock(folder) as lock, tempfile.TemporaryDirectory(prefix="waypost-") as sockets:
-        socket = Path(sockets) / "redis.sock"
+        # Only the monitor knows the first name. It gives Redis the second once the data is whole.
+        unchecked, socket = Path(sockets) / "unchecked.sock", Path(sockets) / "redis.sock"
         options = {
             "port": 0,
-            "unixsocket": socket,
+            "unixsocket": unchecked,
             "unixsocketperm": 600,
             "dir": folder,
             "logfile": folder / "redis.log",
             "appendonly": "yes",
             "appendfsync": "always",
             "save": "",
-            "maxmemory": psutil.virtual_memory().total // 2,
             "maxmemory-policy": "noeviction",
         }
         arguments = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         # Redis holds the lock too, so no second one can write these files while it lives.
-        yield Child("redis", [program, *arguments], [lock]), f"unix://{quote(str(socket))}"
+        child = Child("redis", [program, *arguments], [lock])
+        with closing(RedisMonitor(child, folder, unchecked, socket)):
+            yield child, socket_url(socket)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from waypost.errors import Refused, Unavailable
 from waypost.server.settings import PREFIX, SERVICES, Settings, read_settings
+from waypost.stack.data_disk import is_full
 from waypost.stack.redis_server import private_redis
 from waypost.stack.supervisor import Child, Supervisor
 from waypost.store import Store
@@ -35,6 +36,11 @@ class Stack:
     def addresses(self) -> dict[str, str]:
         host = reachable(self.settings.host)
         return {service: address(host, self.settings.port(service)) for service in SERVICES}
+
+    def raise_failure(self) -> None:
+        for child in self.children.values():
+            if child.failure:
+                raise child.failure
 
     def is_ready(self) -> bool:
         try:
@@ -108,8 +114,11 @@ def _await_port(host: str, port: int, service: str) -> None:
 def _await_start(stack: Stack, data: Path) -> None:
     give_up = time.monotonic() + _START_SECONDS
     while not stack.is_ready():
+        stack.raise_failure()
         for child in stack.children.values():
             if child.deaths > 1:
+                if child.name == "redis" and is_full(data):
+                    raise Unavailable("START_FAILED", f"Redis cannot start: {data}'s disk is full")
                 where = data / "redis" / "redis.log" if child.name == "redis" else "its log"
                 raise Unavailable("START_FAILED", f"{child.name} does not start; see {where}")
         if time.monotonic() > give_up:

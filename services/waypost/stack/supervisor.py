@@ -10,6 +10,8 @@ from typing import IO, Any
 
 import structlog
 
+from waypost.errors import WaypostError
+
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.1
@@ -24,6 +26,8 @@ class Child:
     process: subprocess.Popen[bytes] | None = None
     started: float = float("-inf")
     deaths: int = 0
+    failure: WaypostError | None = None
+    """Why it must not run again. That ends the stack."""
 
 
 class Supervisor:

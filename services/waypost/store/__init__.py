@@ -1,6 +1,7 @@
 """Models and jobs in Redis. No other package knows a key."""
 
 from waypost.store.blobs import Blobs
+from waypost.store.changes import Changes
 from waypost.store.database import Database
 from waypost.store.jobs import Jobs
 from waypost.store.models import Models
@@ -13,6 +14,7 @@ class Store:
     def __init__(self, url: str) -> None:
         self.database = Database(url)
         self.blobs = Blobs(self.database)
+        self.changes = Changes(self.database)
         self.models = Models(self.database)
         self.jobs = Jobs(self.database, self.models)
         self.queue = Queue(self.database)

@@ -2,24 +2,30 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import pydantic
 import redis
 
 from waypost.errors import Damaged, Unavailable
+from waypost.store.url import connection_options
 
 T = TypeVar("T")
 R = TypeVar("R", bound=pydantic.BaseModel)
 
+DISK_FULL_FLAG = "waypost:disk_full"
+"""Set by whoever has lowered Redis's memory limit to what its disk can hold."""
+
 # Redis lets a script that has begun to write finish even when memory is full. The DEL is that
 # beginning, so a full Redis refuses bulk data but still lets jobs end and models be deleted.
-_COMMIT = """
+EVEN_IF_FULL = "redis.call('DEL', 'waypost:nothing')\n"
+
+_COMMIT = f"""
 for i, key in ipairs(KEYS) do
   if (redis.call('GET', key) or '') ~= ARGV[i + 1] then return 0 end
 end
-redis.call('DEL', 'waypost:nothing')
+{EVEN_IF_FULL}
 for _, command in ipairs(cjson.decode(ARGV[1])) do redis.call(unpack(command)) end
 return 1
 """
@@ -34,25 +40,49 @@ def parse(kind: type[R], stored: bytes) -> R:
 
 class Database:
     def __init__(self, url: str) -> None:
-        # from_url never retries a command, which could otherwise run twice.
-        self._redis = redis.Redis.from_url(url, socket_timeout=5, socket_connect_timeout=2)
+        self._options = connection_options(url)
+        self._reconnect()
+
+    def _reconnect(self) -> None:
+        # A client with its own pool never retries a command, which could otherwise run twice.
+        self._redis = redis.Redis.from_pool(redis.ConnectionPool(**self._options))
 
     @contextmanager
     def connection(self) -> Iterator[Any]:
         """The Redis client, with its failures turned into ours."""
         try:
             yield self._redis
-        except redis.OutOfMemoryError as error:
-            raise Unavailable("STORE_FULL", "Redis is out of memory; delete old models") from error
-        except redis.AuthenticationError as error:
-            raise Unavailable("STORE_AWAY", "Redis refuses the password") from error
         except redis.RedisError as error:
-            raise Unavailable("STORE_AWAY", "Redis is not answering") from error
+            raise self._explain(error) from error
+
+    def _explain(self, error: redis.RedisError) -> Unavailable:
+        if isinstance(error, redis.OutOfMemoryError):
+            full = "Redis is out of memory"
+            with suppress(redis.RedisError):
+                if self._redis.exists(DISK_FULL_FLAG):
+                    full = "Redis's data disk is full"
+            return Unavailable("STORE_FULL", f"{full}; delete old models, or make room")
+        if isinstance(error, redis.ReadOnlyError):
+            self._reconnect()  # After a failover, the same address leads to the new primary.
+            return Unavailable("STORE_AWAY", "Redis is a read-only replica, not the primary")
+        if isinstance(error, redis.AuthenticationError):
+            return Unavailable("STORE_AWAY", "Redis refuses the password")
+        if isinstance(error, redis.ResponseError):
+            if "MISCONF" in str(error):
+                return Unavailable(
+                    "STORE_FULL", "Redis cannot write to its disk, which may be full"
+                )
+            # The text of a pipeline's error starts with the command, and so with stored data.
+            cause = str(error).rpartition("caused error: ")[2][:200]
+            return Unavailable("STORE_AWAY", f"Redis refuses a command: {cause}")
+        return Unavailable("STORE_AWAY", "Redis is not answering")
 
     def ping(self) -> None:
-        """Raises unless Redis is there and has loaded its data."""
+        """Raises unless Redis is there, has loaded its data and is the primary."""
         with self.connection() as client:
-            client.ping()
+            _, replication = client.pipeline(transaction=False).ping().info("replication").execute()
+            if replication["role"] != "master":
+                raise redis.ReadOnlyError("replica")
 
     def now(self) -> float:
         """The time on Redis's clock, which all hosts share."""

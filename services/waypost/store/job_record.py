@@ -45,6 +45,10 @@ class Job(pydantic.BaseModel, ser_json_inf_nan="constants"):
     fingerprint: str
     """Of the spec and the files, to tell a retry from a request id that is used again."""
     files: dict[str, Blob]
+    safety: list[str] = []
+    """The safety settings that it sets."""
+    keep_versions: int | None = None
+    """How many versions its name keeps once it has published. None keeps all."""
     state: State = State.QUEUED
     created: float = 0
     changed: float = 0
@@ -68,5 +72,6 @@ class Job(pydantic.BaseModel, ser_json_inf_nan="constants"):
 
     version: int = 0
     problems: list[str] = []
+    """Why its version did not become `latest`."""
     error_reason: str = ""
     error_message: str = ""

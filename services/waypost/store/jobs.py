@@ -6,7 +6,8 @@ from waypost.errors import LimitExceeded, NotFound, Refused
 from waypost.store.blobs import Blob
 from waypost.store.database import Database, Transaction
 from waypost.store.job_record import Job, Progress, State
-from waypost.store.models import Models, Version
+from waypost.store.model_record import Entry, Version
+from waypost.store.models import Models
 
 MAX_LOST_ATTEMPTS = 3
 KEEP_SECONDS = 30 * 24 * 3600
@@ -76,7 +77,9 @@ class Jobs:
             order = int(transaction.watch(_COUNT) or 0) + 1
             if transaction.client.scard(_ACTIVE) >= max_active:
                 raise LimitExceeded("QUEUE_FULL", f"{max_active} jobs are queued or running")
-            job.created = job.changed = transaction.now
+            with self._models.edit(transaction, job.spec.name) as entry:
+                _keep_safety(job, entry, self.active())
+                job.created, job.changed = entry.next_submission(transaction.now), transaction.now
             for blob in job.files.values():
                 blob.keep(transaction)
             transaction.put(_key(job.id), job)
@@ -93,6 +96,16 @@ class Jobs:
                 _end(transaction, job, State.CANCELLED)
 
         return self._edit(job_id, edit)
+
+    def explain_wait(self, job_id: str, stage: str) -> None:
+        """Show why a queued job does not start."""
+
+        def edit(_: Transaction, job: Job) -> None:
+            if job.state is not State.QUEUED:
+                raise Fenced
+            job.progress = Progress(stage=stage)
+
+        self._edit(job_id, edit)
 
     def claim(self, job_id: str, token: str, lease_seconds: float) -> Job:
         """Start an attempt. Raises `Fenced` unless the job is waiting for one."""
@@ -134,8 +147,12 @@ class Jobs:
         """Publish the version and end the job, both or neither."""
 
         def edit(transaction: Transaction, job: Job) -> None:
-            self._models.publish(transaction, job.spec.name, draft)
-            job.version, job.problems = draft.number, problems
+            with self._models.edit(transaction, job.spec.name) as entry:
+                job.problems = problems or _why_not_latest(job, entry)
+                if entry.add(draft, transaction.now) and draft.passed and not job.problems:
+                    entry.promote(draft.number, job.created)
+                entry.prune(job.keep_versions, draft.number)
+            job.version, job.spec.method = draft.number, draft.method
             job.progress.done = job.progress.total
             _end(transaction, job, State.SUCCEEDED)
 
@@ -185,6 +202,35 @@ class Jobs:
             return job
 
         return self._database.change(plan)
+
+
+def _left_out(job: Job, safety: list[str] | None) -> str:
+    return ", ".join(repr(name) for name in safety or [] if name not in job.spec.settings)
+
+
+def _keep_safety(job: Job, entry: Entry, active: list[Job]) -> None:
+    """Refuse a job that leaves out a safety setting of `latest`, or of the job that will be."""
+    holders = {}
+    if latest := entry.latest:
+        holders[f"{entry.name}@{latest.number}"] = latest.safety
+    for other in [other for other in active if other.spec.name == entry.name][-1:]:
+        holders[f"the {other.state} job {other.id}"] = other.safety
+    for holder, safety in holders.items():
+        if names := _left_out(job, safety):
+            raise Refused(
+                "SAFETY_SETTING_MISSING",
+                f"the job leaves out {names}, which {holder} has; give it again, with any value "
+                "(None, or null on the command line, goes without it)",
+            )
+
+
+def _why_not_latest(job: Job, entry: Entry) -> list[str]:
+    if latest := entry.latest:
+        if job.created < entry.latest_submitted:
+            return ["a job or import that was submitted after it has become latest"]
+        if names := _left_out(job, latest.safety):
+            return [f"it leaves out {names}, which {entry.name}@{latest.number} has"]
+    return []
 
 
 def _requeue(transaction: Transaction, job: Job) -> None:

@@ -30,7 +30,8 @@ from waypost.snapshot import Snapshot
 from waypost.store import Store
 from waypost.store.job_record import Progress
 from waypost.store.jobs import Fenced
-from waypost.training.publishing import draft_version
+from waypost.store.model_record import Version
+from waypost.training.summary import summary_of
 from waypost.training.upload import Upload
 
 log = structlog.get_logger()
@@ -39,12 +40,14 @@ T = TypeVar("T")
 
 _REPORT_SECONDS = 0.2
 _RETRY_SECONDS = 0.25
+_RELEASE_SECONDS = 2
 _WORK_PER_SAVE = 10  # At least this many seconds of work for each one spent on checkpoints.
 
 
 class Attempt(Run):
     def __init__(self, settings: Settings, job_id: str, token: str) -> None:
         self._store = Store(settings.redis_url.get_secret_value())
+        self._settings = settings
         self._held = job_id, token
         self._job = _retrying(lambda: self._store.jobs.get(job_id))
         self._progress = Progress()
@@ -61,10 +64,14 @@ class Attempt(Run):
             self.report("starting", 0, 1)
             upload = Upload(folder)
             for path, blob in self._job.files.items():
-                upload.append(path, _retrying(partial(self._store.blobs.read, blob)))
-            self._publish(upload.prepare(self._job.spec).run(self))
+                _retrying(partial(upload.fetch, path, self._store.blobs, blob))
+            self._publish(upload.prepare(self._job.spec, self._settings).run(self))
         except Fenced:
             raise
+        except Unavailable as error:  # No fault of the job's, which goes back to the queue.
+            log.warning("cannot run a job now", cause=error.message)
+            self.report(f"waiting: {error}", 0, 1)
+            sleep(_RELEASE_SECONDS)
         except Exception as error:
             reason, message = describe(error)
             log.warning("the job failed", reason=reason, cause=message)
@@ -104,16 +111,19 @@ class Attempt(Run):
             return None
 
     def _publish(self, model: Model) -> None:
+        data, source = model.to_bytes(), f"job:{self._job.id}:{self._job.created}"
+
         def publish() -> None:
             try:
-                draft = draft_version(self._store, model, f"job:{self._job.id}:{self._job.created}")
+                blob = self._store.blobs.write(io.BytesIO(data))
             except Unavailable as error:
                 self.report(f"waiting to publish: {error}", 0, 1)
                 raise
+            draft = Version(**vars(summary_of(model)), blob=blob, source=source)
             try:
                 self._store.jobs.succeed(*self._held, draft, model.report["problems"])
             finally:
-                self._store.blobs.discard(draft.blob)
+                self._store.blobs.discard(blob)
 
         _retrying(publish)
 
@@ -121,8 +131,11 @@ class Attempt(Run):
 def _retrying(step: Callable[[], T]) -> T:
     """Repeat until Redis is there for it. The supervisor enforces the time limit."""
     while True:
-        with suppress(Unavailable):
+        try:
             return step()
+        except Unavailable as error:
+            if error.reason == "DISK_ERROR":  # Another worker may have room.
+                raise
         sleep(_RETRY_SECONDS)
 
 

@@ -1,32 +1,61 @@
 """Celery, set up to carry job ids and nothing else."""
 
-import ssl
+from typing import Any
 
+import redis
 from celery import Celery
+from kombu.transport import redis as kombu_redis
 
 from waypost.server.settings import Settings
 from waypost.store.queue import QUEUE
+from waypost.store.url import connection_options
 
 TASK = "waypost.train"
+
+
+class _Channel(kombu_redis.Channel):  # type: ignore[misc]
+    """Connects exactly as the store does. kombu reads a URL differently from redis-py."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        try:  # Writes nothing. If Redis refuses it, Celery backs off as if Redis were down.
+            self.client.setrange("waypost:nothing", 0, "")
+        except redis.RedisError:
+            self.close()
+            raise
+
+    def _connparams(self, asynchronous: bool = False) -> dict[str, Any]:
+        options = self.connection.client.transport_options["connection_options"]()
+        self.connection_class = options.pop("connection_class")
+        wrapped = super()._connparams(asynchronous)["connection_class"]
+        return {"db": 0, **options, "connection_class": wrapped}
+
+
+class Transport(kombu_redis.Transport):  # type: ignore[misc]
+    """A Redis that refuses commands, being full or demoted, is one to connect to again."""
+
+    Channel = _Channel
+    connection_errors = (*kombu_redis.Transport.connection_errors, redis.ResponseError)
 
 
 def make_app(settings: Settings) -> Celery:
     """Messages are acknowledged early and may be lost or repeated: the job's record decides."""
     url = settings.redis_url.get_secret_value()
-    if url.startswith("unix://"):
-        url = "redis+socket" + url.removeprefix("unix").replace("db=", "virtual_host=")
-    elif url.startswith("rediss://") and "ssl_cert_reqs" not in url:
-        # Without this, Celery would accept any certificate.
-        url += f"{'&' if '?' in url else '?'}ssl_cert_reqs={ssl.CERT_REQUIRED.name}"
     app = Celery("waypost", set_as_current=False)
     app.conf.update(
-        broker_url=url,
+        # Mere labels. Unlike `broker_url`, another application's CELERY_BROKER_URL leaves them.
+        broker_read_url="redis",
+        broker_write_url="redis",
+        broker_transport=f"{__name__}:Transport",
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_transport_options={
-            "socket_timeout": 5,
-            "socket_connect_timeout": 2,
+            "connection_options": lambda: connection_options(url),  # No log can show a password.
             "max_retries": 0,
+            # By default all Celery applications share these keys, and re-queue each other's tasks.
+            "unacked_key": f"{QUEUE}:unacked",
+            "unacked_index_key": f"{QUEUE}:unacked_index",
+            "unacked_mutex_key": f"{QUEUE}:unacked_mutex",
         },
         accept_content=["json"],
         task_default_queue=QUEUE,

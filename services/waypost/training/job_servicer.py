@@ -7,21 +7,22 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, suppress
 from pathlib import PurePosixPath
-from time import monotonic
 from typing import Any
 
 import structlog
-from cachetools import LRUCache
 
-from waypost.errors import InvalidInput, Unavailable
+from waypost.errors import Damaged, InvalidInput, Unavailable
 from waypost.server import wire
+from waypost.server.catalogue import await_replicas
 from waypost.server.host import Host
 from waypost.store.blobs import Blob
 from waypost.store.job_record import Job, Spec, State
-from waypost.store.models import FRESH_SECONDS
 from waypost.store.names import check_name
+from waypost.training.checker import Checker
 from waypost.training.dispatcher import Dispatcher
 from waypost.training.scratch import scratch
+from waypost.training.stalls import StallWatch
+from waypost.training.summary import safety_settings
 from waypost.training.upload import Upload, check_size
 from waypost_v1 import training_pb2 as pb
 
@@ -35,27 +36,28 @@ _MAX_SPEC_BYTES = 1 << 16
 class JobServicer:
     SERVICE = pb.DESCRIPTOR.services_by_name["TrainingService"]
 
-    def __init__(self, host: Host, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, host: Host, dispatcher: Dispatcher, checker: Checker, stalls: StallWatch
+    ) -> None:
         self._host = host
         self._jobs = host.store.jobs
-        self._dispatcher = dispatcher
-        self._first_seen: LRUCache[tuple[str, float], float] = LRUCache(10_000)
+        self._dispatcher, self._checker, self._stalls = dispatcher, checker, stalls
 
     async def submit_job(self, parts: AsyncIterator[pb.SubmitJobRequest]) -> pb.SubmitJobResponse:
-        first = await anext(parts, pb.SubmitJobRequest())
-        spec = _read_spec(first)
-        with scratch() as folder:
-            upload = Upload(folder)
+        with self._stalls.watching(parts) as parts, scratch() as folder:
+            first = await anext(parts, pb.SubmitJobRequest())
+            spec, upload = _read_spec(first), Upload(folder)
             async for part in parts:
                 if not part.HasField("chunk"):
                     raise InvalidInput("BAD_REQUEST", "only file chunks may follow the spec")
                 data = part.chunk.data
                 check_size(upload.size + len(data), self._host.settings.max_upload_size)
                 await self._host.io(upload.append, part.chunk.path, data)
-            spec.method = await self._host.compute(lambda: upload.prepare(spec).origin.method)
-            job = await self._host.io(self._accept, spec, upload, first.spec.request_id)
-        self._dispatcher.wake()
-        return pb.SubmitJobResponse(job=await self._reply(job))
+            method = await self._checker.check_job(spec, upload)
+            await self._complete_latest(spec.name)
+            request_id = first.spec.request_id
+            job = await self._host.models.change(self._accept, spec, method, upload, request_id)
+        return pb.SubmitJobResponse(job=_message(job))
 
     async def get_job(self, request: pb.GetJobRequest) -> pb.GetJobResponse:
         job = await self._host.io(self._jobs.get, request.id)
@@ -83,7 +85,18 @@ class JobServicer:
         job = await self._host.io(self._jobs.cancel, request.id)
         return pb.CancelJobResponse(job=await self._reply(job))
 
-    def _accept(self, spec: Spec, upload: Upload, request_id: str) -> Job:
+    async def _complete_latest(self, name: str) -> None:
+        """Find out the safety settings of a `latest` that was stored without them."""
+        store = self._host.store
+        latest = (await self._host.io(store.models.find, name)).latest
+        if latest and latest.safety is None:
+            with scratch() as folder, suppress(Damaged):  # Retraining is the remedy for damage.
+                copy = Upload(folder)
+                await self._host.io(copy.fetch, "model", store.blobs, latest.blob)
+                summary = await self._checker.check_model(copy.files["model"].path)
+                await self._host.io(store.models.set_safety, name, latest.number, summary.safety)
+
+    def _accept(self, spec: Spec, method: str, upload: Upload, request_id: str) -> Job:
         blobs, files = self._host.store.blobs, {}
         with ExitStack() as cleanup:
             for path, file in upload.files.items():
@@ -93,12 +106,15 @@ class JobServicer:
             content = [spec.model_dump(), {path: blob.sha256 for path, blob in files.items()}]
             job = Job(
                 id=_digest(request_id or secrets.token_hex())[:16],
-                spec=spec,
+                spec=spec.model_copy(update={"method": method}),
                 fingerprint=_digest(content),
                 files=files,
+                safety=safety_settings(spec.settings),
+                keep_versions=self._host.settings.keep_versions,
             )
             job = self._jobs.create(job, self._host.settings.max_jobs)
-        log.info("accepted a job", job=job.id, model=spec.name, method=spec.method)
+        self._dispatcher.wake()
+        log.info("accepted a job", job=job.id, model=spec.name, method=method)
         return job
 
     def _discard(self, blob: Blob) -> None:
@@ -110,13 +126,9 @@ class JobServicer:
         return _message(job)
 
     async def _await_replicas(self, jobs: list[Job]) -> None:
-        """Hold back news of a success until every replica would serve its version.
-
-        The wait runs from first seeing it here. A job's own time is taken before its commit.
-        """
-        now, done = monotonic(), [job for job in jobs if job.state is State.SUCCEEDED]
-        if seen := [self._first_seen.setdefault((job.id, job.created), now) for job in done]:
-            await asyncio.sleep(max(seen) + FRESH_SECONDS - now)
+        """Hold back news of a success until every replica would serve its version."""
+        if any(job.state is State.SUCCEEDED for job in jobs):
+            await await_replicas(self._host.store, self._host.io)
 
 
 def _digest(value: Any) -> str:

@@ -9,8 +9,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from time import monotonic, sleep
 
 import psutil
@@ -26,6 +27,7 @@ from waypost.training.scratch import scratch
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.1
+_NO_ROOM_SECONDS = 1
 
 
 def _start_attempt() -> subprocess.Popen[str]:
@@ -51,24 +53,33 @@ class JobSupervisor:
     def run(self, job_id: str) -> None:
         if self._standby.poll() is not None:
             self._standby = _start_attempt()
-        process, token = self._standby, secrets.token_hex(16)
-        try:
-            job = self._jobs.claim(job_id, token, self._settings.lease_seconds)
-        except (Fenced, NotFound, Unavailable):
-            return  # It has ended or is taken; or the dispatcher will send it again.
-        log.info("starting a job", job=job.id, attempt=job.attempt, resumed=job.resumed)
-        with suppress(Fenced, NotFound), scratch() as folder:
+        # Whatever stops the job here, the dispatcher sends it again for as long as it is queued.
+        with suppress(Fenced, NotFound, Unavailable), ExitStack() as cleanup:
+            room = sum(blob.size for blob in self._jobs.get(job_id).files.values())
             try:
-                with suppress(BrokenPipeError):
-                    print(job.id, token, folder, file=process.stdin, flush=True)
-                record_outcome = self._watch(job, process)
-            finally:
-                process.kill()
-                process.communicate()
-            self._persist(record_outcome)
-        log.info("ended an attempt", job=job.id, attempt=job.attempt)
-        if not self._stop_by:
+                folder = cleanup.enter_context(scratch(room))
+            except Unavailable as error:
+                log.warning("cannot run a job now", job=job_id, cause=error.message)
+                self._jobs.explain_wait(job_id, f"waiting: {error}")
+                sleep(_NO_ROOM_SECONDS)
+                return
+            job = self._jobs.claim(job_id, secrets.token_hex(16), self._settings.lease_seconds)
+            self._attempt(job, folder)
+        if not self._stop_by and self._standby.poll() is not None:
             self._standby = _start_attempt()
+
+    def _attempt(self, job: Job, folder: Path) -> None:
+        log.info("starting a job", job=job.id, attempt=job.attempt, resumed=job.resumed)
+        process = self._standby
+        try:
+            with suppress(BrokenPipeError):
+                print(job.id, job.token, folder, file=process.stdin, flush=True)
+            record_outcome = self._watch(job, process)
+        finally:
+            process.kill()
+            process.communicate()
+            log.info("ended an attempt", job=job.id, attempt=job.attempt)
+        self._persist(record_outcome)
 
     def _watch(self, job: Job, process: subprocess.Popen[str]) -> Callable[[], None]:
         """Hold the lease until the attempt is over. Returns what to record if it recorded nothing.

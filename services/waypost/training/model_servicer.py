@@ -1,23 +1,20 @@
 """waypost.v1.ModelService."""
 
-import asyncio
 import hashlib
 import secrets
-from collections.abc import AsyncIterator, Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 from waypost.errors import Damaged, InvalidInput
-from waypost.model import Model, from_bytes
 from waypost.server import wire
 from waypost.server.host import Host
-from waypost.store.models import FRESH_SECONDS, Entry, Version
+from waypost.store.model_record import Entry, Summary, Version
 from waypost.store.names import LATEST, Reference, check_name
-from waypost.training.publishing import draft_version
-from waypost.training.upload import check_size
+from waypost.training.checker import Checker
+from waypost.training.scratch import scratch
+from waypost.training.stalls import StallWatch
+from waypost.training.upload import Upload, check_size
 from waypost_v1 import models_pb2 as pb
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _PAGE = 200
 
@@ -25,9 +22,10 @@ _PAGE = 200
 class ModelServicer:
     SERVICE = pb.DESCRIPTOR.services_by_name["ModelService"]
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, checker: Checker, stalls: StallWatch) -> None:
         self._host = host
-        self._models = host.store.models
+        self._models, self._change = host.store.models, host.models.change
+        self._checker, self._stalls = checker, stalls
 
     async def list_models(self, request: pb.ListModelsRequest) -> pb.ListModelsResponse:
         count = wire.page_size(request.page_size, _PAGE)
@@ -70,7 +68,7 @@ class ModelServicer:
         self, request: pb.ExportModelRequest
     ) -> AsyncIterator[pb.ExportModelResponse]:
         name, selector = Reference.parse(request.model)
-        version = (await self._host.io(self._models.get, name)).history(selector)[0]
+        version = (await self._host.io(self._models.get, name)).select(selector)
         chunks = self._host.store.blobs.chunks(version.blob)
         while (data := await self._host.io(lambda: next(chunks, None))) is not None:
             yield pb.ExportModelResponse(version=version.number, data=data)
@@ -78,35 +76,32 @@ class ModelServicer:
     async def import_model(
         self, parts: AsyncIterator[pb.ImportModelRequest]
     ) -> pb.ImportModelResponse:
-        first = await anext(parts, pb.ImportModelRequest())
-        name, data = check_name(first.name), bytearray(first.data)
-        async for part in parts:
-            data += part.data
-            check_size(len(data), self._host.settings.max_upload_size)
-        model, source = await self._host.compute(_open, data, first.request_id)
-        return pb.ImportModelResponse(version=await self._change(self._add, name, model, source))
+        with self._stalls.watching(parts) as parts, scratch() as folder:
+            first = await anext(parts, pb.ImportModelRequest())
+            name, upload = check_name(first.name), Upload(folder)
+            part: pb.ImportModelRequest | None = first
+            while part is not None:
+                check_size(upload.size + len(part.data), self._host.settings.max_upload_size)
+                await self._host.io(upload.append, "model", part.data)
+                part = await anext(parts, None)
+            path = upload.files["model"].path
+            try:
+                summary = await self._checker.check_model(path)
+            except Damaged as error:
+                raise InvalidInput(error.reason, error.message) from error
+            version = await self._change(self._add, name, path, summary, first.request_id)
+        return pb.ImportModelResponse(version=version)
 
-    def _add(self, name: str, model: Model, source: str) -> pb.Version:
-        draft = draft_version(self._host.store, model, source)
-        entry = self._models.add(name, draft)
-        self._host.store.blobs.discard(draft.blob)  # A repeated import does not keep it.
+    def _add(self, name: str, path: Path, summary: Summary, request_id: str) -> pb.Version:
+        blobs = self._host.store.blobs
+        with path.open("rb") as file:
+            blob = blobs.write(file)
+        # Only a retry of this import has the same source.
+        digest = hashlib.sha256((blob.sha256 + (request_id or secrets.token_hex())).encode())
+        draft = Version(**vars(summary), blob=blob, source=f"import:{digest.hexdigest()}")
+        entry = self._models.add(name, draft, self._host.settings.keep_versions)
+        blobs.discard(blob)  # A repeated import does not keep it.
         return _version_message(entry, entry.versions[draft.number])
-
-    async def _change(self, change: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Make a change, and wait until every replica would see it."""
-        result = await self._host.io(change, *args, **kwargs)
-        await asyncio.sleep(FRESH_SECONDS)
-        return result
-
-
-def _open(data: bytearray, request_id: str) -> tuple[Model, str]:
-    """The model, and a name for this import that only a retry of it shares."""
-    digest = hashlib.sha256(data)
-    digest.update((request_id or secrets.token_hex()).encode())
-    try:
-        return from_bytes(bytes(data)), f"import:{digest.hexdigest()}"
-    except Damaged as error:
-        raise InvalidInput(error.reason, error.message) from error
 
 
 def _model_message(entry: Entry) -> pb.Model:

@@ -1,13 +1,20 @@
 """A job's files on disk, and the training request that they stand for."""
 
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from waypost import methods
-from waypost.errors import InvalidInput, LimitExceeded, Unavailable
+from waypost.errors import InvalidInput, LimitExceeded
 from waypost.experience.simulator import Simulator
 from waypost.files import WorldFile
 from waypost.methods.opening import World, open_file
+from waypost.server.settings import Settings
+from waypost.store.blobs import Blob, Blobs
 from waypost.store.job_record import Spec
+from waypost.training.env_modules import import_env_modules
+from waypost.training.scratch import disk_error
+from waypost.training.summary import without_unset_safety
 
 MAX_FILES = 10_000
 _MAX_DEPTH = 8
@@ -17,10 +24,10 @@ _MAX_PATH_BYTES = 255
 class Upload:
     """Writes files under `folder` and nowhere else."""
 
-    def __init__(self, folder: Path) -> None:
-        self.files: dict[str, WorldFile] = {}
+    def __init__(self, folder: Path, written: Iterable[str] = ()) -> None:
+        self.folder = folder
+        self.files = {path: WorldFile(self._place(path), uploaded=True) for path in written}
         self.size = 0
-        self._folder = folder
 
     def append(self, path: str, data: bytes) -> None:
         target = self._place(path)
@@ -33,13 +40,22 @@ class Upload:
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
             raise InvalidInput("BAD_UPLOAD", f"{path!r} is both a file and a folder") from None
         except OSError as error:
-            raise Unavailable("DISK_ERROR", f"cannot hold the upload: {error.strerror}") from error
+            raise disk_error(error) from error
         self.files[path] = WorldFile(target, uploaded=True)
         self.size += len(data)
 
-    def prepare(self, spec: Spec) -> methods.Training:
+    def fetch(self, path: str, blobs: Blobs, blob: Blob) -> None:
+        """Write a stored file, a chunk at a time. A try that failed can be repeated."""
+        self._place(path).unlink(missing_ok=True)
+        for chunk in chain([b""], blobs.chunks(blob)):
+            self.append(path, chunk)
+
+    def prepare(self, spec: Spec, server: Settings) -> methods.Training:
         """Open the world and check the request, as training in process would."""
-        return methods.prepare(self._world(spec), spec.method, spec.seed, spec.settings, self.files)
+        if spec.environment:
+            import_env_modules(server)
+        settings = without_unset_safety(spec.settings)
+        return methods.prepare(self._world(spec), spec.method, spec.seed, settings, self.files)
 
     def _world(self, spec: Spec) -> World:
         if spec.environment:
@@ -59,7 +75,7 @@ class Upload:
                 f"{path[:80]!r} is not a plain relative path of at most "
                 f"{_MAX_DEPTH} parts and {_MAX_PATH_BYTES} bytes",
             )
-        return self._folder.joinpath(*parts)
+        return self.folder.joinpath(*parts)
 
 
 def check_size(size: int, limit: int) -> None:

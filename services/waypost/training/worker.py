@@ -16,6 +16,7 @@ from waypost.server.settings import Settings
 from waypost.store import Store
 from waypost.store.queue import worker_name
 from waypost.training.broker import TASK, make_app
+from waypost.training.env_modules import check_env_modules
 from waypost.training.job_supervisor import JobSupervisor
 from waypost.training.scratch import remove_abandoned
 
@@ -27,6 +28,7 @@ def run_worker(settings: Settings) -> None:
     configure_logs("worker", settings.log_level)
     warnings.simplefilter("ignore", SecurityWarning)  # It is about root running pickles.
     warnings.simplefilter("ignore", CPendingDeprecationWarning)
+    check_env_modules(settings)
     remove_abandoned()
     store, name = Store(settings.redis_url.get_secret_value()), worker_name(os.getpid())
     supervisor, app = JobSupervisor(settings, store), make_app(settings)
@@ -47,7 +49,7 @@ def run_worker(settings: Settings) -> None:
     signals.worker_ready.connect(lambda **_: heartbeat.start(), weak=False)
     signals.worker_shutting_down.connect(lambda **_: supervisor.stop(), weak=False)
     # The solo pool forks nothing. The supervisor starts each job's process afresh.
-    app.Worker(
+    worker = app.Worker(
         hostname=name,
         pool="solo",
         concurrency=1,
@@ -56,4 +58,7 @@ def run_worker(settings: Settings) -> None:
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
-    ).start()
+    )
+    worker.start()
+    if worker.exitcode:
+        raise Unavailable("WORKER_FAILED", "the worker stopped on an error, which is logged above")
