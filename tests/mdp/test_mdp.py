@@ -28,8 +28,8 @@ def policy_values(transitions, rewards, discount, policy):
 
 def assert_solves(transitions, rewards, discount, tolerance=1e-6):
     """Check against dense policy iteration, which starts from the policy found."""
-    solution = Mdp(transitions, rewards).solve(discount, tolerance)
     available = (transitions @ np.ones(len(rewards))).reshape(rewards.shape) > 0
+    solution = Mdp(transitions, np.where(available, rewards, 0)).solve(discount, tolerance)
     moving, policy = available.any(axis=1), solution.policy
 
     def worth(values):
@@ -124,7 +124,7 @@ def test_discount_one_matches_trying_every_policy(seed):
     tried = [policy_values(transitions, rewards, 1 - 1e-11, np.array(p)) for p in product(*choices)]
     best = np.max(tried, axis=0)
     try:
-        solution = Mdp(transitions, rewards).solve(1)
+        solution = Mdp(transitions, rewards * available).solve(1)
     except WaypostError as error:
         assert error.reason == "UNBOUNDED" and np.abs(best).max() > 1e6
         return
@@ -167,7 +167,7 @@ def test_every_matrix_format_is_read(form, dtype):
 
 def test_the_input_is_neither_changed_nor_kept():
     matrix = sparse.csr_array(([0.5, 0.0, 0.5000001, 0.0], [1, 0, 1, 0], [0, 3, 4]), (2, 2))
-    rewards = np.array([[3.0], [7.0]])
+    rewards = np.array([[3.0], [0.0]])
     before = matrix.data.copy(), matrix.indices.copy(), matrix.indptr.copy(), rewards.copy()
     mdp = Mdp(matrix, rewards)
     np.testing.assert_equal((matrix.data, matrix.indices, matrix.indptr, rewards), before)
@@ -189,7 +189,7 @@ def spoiled(array, index, value):
         (spoiled(FOREST, (0, 0), np.nan), FOREST_REWARDS, "probability nan"),
         (spoiled(FOREST, (0, 0), np.inf), FOREST_REWARDS, "sum to inf"),
         (FOREST, spoiled(FOREST_REWARDS, (2, 0), np.nan), "state 2, action 0 .* reward nan"),
-        (FOREST, spoiled(FOREST_REWARDS, (2, 0), -np.inf), "reward -inf"),
+        (FOREST, spoiled(FOREST_REWARDS, (2, 0), np.inf), "reward inf"),
         (FOREST, FOREST_REWARDS.ravel(), "states × actions"),
         (FOREST, FOREST_REWARDS.T, r"\(6, 2\), not \(6, 3\)"),
         (FOREST, np.empty((0, 2)), "states × actions"),

@@ -39,7 +39,11 @@ def goal_values(counts: Counts, goals: Int64s) -> NDArray[np.float64]:
     moving = (routed & ~is_goal)[counts.pairs // actions]
     entries = weights[moving], (counts.pairs[moving], targets[moving])
     transitions = scipy.sparse.csr_array(entries, ((states + 1) * actions, states + 1))
-    values = Mdp(transitions, -np.pad(costs, ((0, 1), (0, 0)))).solve(1.0, 1e-3).values
+    values = (
+        Mdp(transitions, -np.pad(costs * (routed & ~is_goal)[:, None], ((0, 1), (0, 0))))
+        .solve(1.0, 1e-3)
+        .values
+    )
 
     ahead = np.bincount(counts.pairs, weights * values[targets], states * actions)
     usable = (counts.tries > 0) & routed[:, None]

@@ -28,6 +28,16 @@ class Rows(NamedTuple):
     """States × actions; -inf where the row is empty."""
 
 
+def checked_matrix(transitions: Any) -> sparse.csr_array:
+    try:
+        matrix = sparse.csr_array(transitions)
+    except (TypeError, ValueError) as error:
+        raise _bad(f"transitions must be a table of real numbers: {error}") from None
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.shape[0] % matrix.shape[1]:
+        raise _bad(f"transitions must be (states × actions, states), not {matrix.shape}")
+    return matrix
+
+
 def checked_rows(transitions: Any, rewards: ArrayLike) -> Rows:
     """A clean copy: no stored zeros, and each row that is not empty sums to 1."""
     try:
@@ -72,6 +82,8 @@ _PROBLEMS = (
     "has the probability {}",
     "has probabilities that sum to {:.9g}; a row must sum to 1 or be empty",
     "has the reward {}",
+    "has the reward {}, which nothing would earn, as the state is terminal; make it 0, or give "
+    "one reward for each state to have it counted on arrival",
 )
 
 
@@ -91,11 +103,11 @@ def _copy_clean(given: Rows, rows: Rows, slack: float) -> tuple[int, int, float]
             successor, chance = given.successors[entry], given.chances[entry]
             if successor >= states:
                 return row, 0, 0.0
-            if chance > 0:
+            if chance > 0 and reward != -np.inf:
                 successors[kept], chances[kept] = successor, chance
                 total += chance
                 kept += one
-            elif chance != 0:
+            elif not chance >= 0:
                 return row, 1, chance
             entry += one
         rewards[row] = reward if total else -np.inf
@@ -107,6 +119,12 @@ def _copy_clean(given: Rows, rows: Rows, slack: float) -> tuple[int, int, float]
             for index in range(first[row], kept):
                 chances[index] /= total
     first[len(rewards)] = kept
+    actions = rows.rewards.shape[1]
+    for start in range(0, len(rewards), actions):
+        if first[start] == first[start + actions]:
+            for row in range(start, start + actions):
+                if given_rewards[row] != 0 and given_rewards[row] != -np.inf:
+                    return row, 4, given_rewards[row]
     return -1, 0, 0.0
 
 
