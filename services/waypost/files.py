@@ -61,12 +61,16 @@ class WorldFile:
                 return WorldFile(self.path.parent / candidate, self.uploaded)
         raise NotFound("FILE_NOT_FOUND", f"{self.name} names {reference!r}, which was not found")
 
-    def read(self, max_bytes: int) -> bytes:
+    def head(self, count: int) -> bytes:
+        """The first `count` bytes, or all if there are fewer."""
         try:
             with self.path.open("rb") as file:
-                data = file.read(max_bytes + 1)
+                return file.read(count)
         except OSError as error:
             raise NotFound("FILE_NOT_FOUND", f"cannot read {self.name}: {error.strerror}") from None
+
+    def read(self, max_bytes: int) -> bytes:
+        data = self.head(max_bytes + 1)
         if len(data) > max_bytes:
             raise LimitExceeded("FILE_TOO_LARGE", f"{self.name} is over {max_bytes:,} bytes")
         return data

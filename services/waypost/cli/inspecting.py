@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from waypost.cli.arguments import OUTPUT_FILE, fetch, json_option
+from waypost.cli.arguments import OUTPUT_FILE, SETTING, fetch, json_option
 from waypost.cli.output import note, print_fields, print_json, show
 
 _LISTED_REGIONS = 5
@@ -16,18 +16,22 @@ _LISTED_REGIONS = 5
 @click.command()
 @click.argument("world")
 @click.option("--png", type=OUTPUT_FILE, help="Draw a map as Waypost reads it.")
+@click.option("--set", "pairs", type=SETTING, multiple=True, help="fields, or env_kwargs.")
 @json_option
-def inspect(world: str, png: Path | None, as_json: bool) -> None:
-    """Show a WORLD's size and counts, with a preview of a map or a MiniGrid.
+def inspect(
+    world: str, png: Path | None, pairs: tuple[tuple[str, Any], ...], as_json: bool
+) -> None:
+    """Show a WORLD's size and counts, how a log was read, or a preview of a map or a MiniGrid.
 
     A WORLD is a map, a log or a Gymnasium id. FILE.waypost or NAME@latest shows a model's map.
     """
     from waypost.maps.grid import GridMap
-    from waypost.methods.opening import open_world
+    from waypost.methods.opening import WorldSettings, open_world
     from waypost.pictures.sketch import sketch
 
     of_model = world.endswith(".waypost") or ("@" in world and not Path(world).suffix)
     opened = fetch(world).layout() if of_model else open_world(world)
+    opened = WorldSettings.parse(dict(pairs)).apply(opened, remote=False)
     if png:
         from waypost.pictures.floors import draw_map
 

@@ -42,6 +42,8 @@ class Part:
     """Whether this is a stack of frames or a torch-style image, such as 3 × 84 × 84."""
     table: bool = False
     """Whether its two axes are rows and features, which must not be averaged like pixels."""
+    open_ended: bool = False
+    """Whether the categories are only those that a log showed, so that others may turn up."""
 
     def __post_init__(self) -> None:
         numbers = (*self.shape, self.categories, self.first)
@@ -104,12 +106,14 @@ class Part:
         array = numbers_of(value, field, "BAD_OBSERVATION")
         if batched and array.shape == (0,):
             array = array.reshape(0, *self.shape)
+        if not self.shape and array.shape[batched:] == (1,):
+            array = array[..., 0]
         if array.shape[batched:] != self.shape or array.ndim < batched:
             wanted = ", ".join(["N"] * batched + [str(side) for side in self.shape])
             message = f"{field} has shape {array.shape}, but should have ({wanted})"
             raise InvalidInput("BAD_OBSERVATION", message)
         batch = array if batched else array[None]
-        if self.categories or self.dtype not in ("float32", batch.dtype):
+        if (self.categories and not self.open_ended) or self.dtype not in ("float32", batch.dtype):
             low = self.first
             high = low + (self.categories or (2 if self.dtype == "bool" else 256)) - 1
             if not ((batch >= low) & (batch <= high) & (batch == np.round(batch))).all():

@@ -12,7 +12,7 @@ from typing import Any, Protocol, cast
 
 from waypost.errors import InvalidInput
 from waypost.files import WorldFile
-from waypost.methods.opening import SimulatorSettings, Source, World, open_world
+from waypost.methods.opening import Source, World, WorldSettings, open_world
 from waypost.model import Model
 from waypost.model.parts import Origin
 from waypost.run import Run
@@ -52,8 +52,8 @@ def prepare(
     uploads: Mapping[str, WorldFile] | None = None,
 ) -> Training:
     """Check a request without training. A remote caller's file settings must be in `uploads`."""
-    shared = {key: settings[key] for key in SimulatorSettings.model_fields if key in settings}
-    world = SimulatorSettings.parse(shared).apply(world, remote=uploads is not None)
+    shared = {key: settings[key] for key in WorldSettings.model_fields if key in settings}
+    world = WorldSettings.parse(shared).apply(world, remote=uploads is not None)
     settings = {key: value for key, value in settings.items() if key not in shared}
     name = method or world.default_method
     if name not in METHODS:

@@ -1,18 +1,27 @@
 """The checks and limits that every log's fields pass, whatever its format."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.cluster.vq import kmeans2
 
 from waypost.errors import InvalidInput, LimitExceeded
-from waypost.experience.actions import MAX_ACTIONS as MAX_ACTIONS
+from waypost.experience.actions import MAX_ACTIONS, ActionSpec
 from waypost.experience.observations import Observations, ObservationSpec, numbers_of
+from waypost.nearest import Centres
 
 MAX_LOG_BYTES = 8 << 30
 """Of a log's arrays, once decompressed."""
 MAX_TASKS = 64
 _CHUNK_BYTES = 16 << 20
+_ACTIONS_A_DIMENSION = 4  # In a plane: along each axis and each diagonal.
+_MAX_CLUSTERS = 32
+_ACTION_SAMPLE = 50_000
+
+Fields: TypeAlias = dict[str, Callable[[], NDArray[Any]]]
+"""What a format gives: a reader for each name, so that fields that play no role are never read."""
 
 
 def bad(message: str) -> InvalidInput:
@@ -23,20 +32,38 @@ def too_large(name: str) -> LimitExceeded:
     return LimitExceeded("LOG_TOO_LARGE", f"{name} holds over {MAX_LOG_BYTES >> 30} GB of arrays")
 
 
+def pickled(name: str) -> InvalidInput:
+    advice = "load it yourself, and pass its arrays to waypost.train or save them with numpy.savez"
+    return bad(f"{name} is a pickle, which could run any code, so is never opened; {advice}")
+
+
 def with_rows(array: NDArray[Any], field: str, rows: int) -> NDArray[Any]:
     if array.ndim == 0 or len(array) != rows:
         raise bad(f"{field} has shape {array.shape}, but should have {rows:,} rows")
     return array
 
 
-def checked_actions(array: NDArray[Any], field: str = "actions") -> NDArray[np.int64]:
-    actions = numbers_of(array, field, "BAD_LOG")
-    if actions.ndim == 0 or actions.shape[1:] not in ((), (1,)) or (actions % 1).any():
-        message = f"{field} must be one whole number a row; continuous actions are not supported"
-        raise InvalidInput("BAD_ACTIONS", message)
-    if ((actions < 0) | (actions >= MAX_ACTIONS)).any():
-        raise InvalidInput("BAD_ACTIONS", f"{field} must be from 0 to {MAX_ACTIONS - 1}")
-    return actions.reshape(-1).astype(np.int64)
+def numbered_actions(array: NDArray[Any]) -> tuple[ActionSpec, NDArray[np.int64]]:
+    """The actions' spec, and each row's number in it. Real numbers are grouped by k-means."""
+    values = numbers_of(array, "actions", "BAD_LOG")
+    rows = values.reshape(len(values), -1)
+    if not 0 < rows.shape[1] <= MAX_ACTIONS:
+        raise InvalidInput("BAD_ACTIONS", f"an action must hold 1 to {MAX_ACTIONS} numbers")
+    low, high, is_real = min(int(rows.min()), 0), int(rows.max()), values.dtype.kind == "f"
+    whole = not (is_real and (rows % 1).any())
+    if whole and rows.shape[1] == 1 and high - low < MAX_ACTIONS and not (is_real and low):
+        return ActionSpec(high - low + 1, low), rows[:, 0].astype(np.int64) - low
+    rows = rows.astype(np.float32 if is_real else np.int64)
+    size = min(_ACTIONS_A_DIMENSION * max(rows.shape[1], 2), _MAX_CLUSTERS)
+    sample = rows[:: len(rows) // _ACTION_SAMPLE + 1]
+    menu, scale = np.unique(sample, axis=0), np.where(rows.std(0) > 0, rows.std(0), 1)
+    if len(menu) > (MAX_ACTIONS if whole else _MAX_CLUSTERS):
+        centres = kmeans2(sample / scale, size, 30, minit="++", seed=0)[0] * scale
+        menu = np.unique((centres if is_real else centres.round()).astype(rows.dtype), axis=0)
+    elif whole and len(every := np.unique(rows, axis=0)) <= MAX_ACTIONS:
+        menu = every
+    numbers = Centres(menu / scale).nearest(rows / scale)[0]
+    return ActionSpec.of_menu(menu.reshape(-1, *values.shape[1:] or (1,) * is_real)), numbers
 
 
 def checked_rewards(array: NDArray[Any], field: str, rows: int) -> NDArray[np.float32]:

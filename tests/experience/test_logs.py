@@ -6,8 +6,14 @@ import numpy as np
 import pytest
 
 from waypost.errors import WaypostError
-from waypost.experience.logs import fields, read_log
+from waypost.experience.logs import Log, fields
 from waypost.files import WorldFile
+
+
+def read_log(file):
+    log = Log(file.name, file)
+    log.describe()
+    return log
 
 
 def good_fields():
@@ -53,13 +59,11 @@ def test_parts_tasks_and_q_values(tmp_path):
         ("observations", np.zeros((4, 2, 2)), "5 rows"),
         ("next_observations", np.zeros((5, 2, 3)), "shape"),
         ("next_observations", np.full((5, 2, 2), np.inf), "infinity"),
-        ("actions", np.full(5, 0.5), "continuous"),
-        ("actions", np.zeros((5, 2)), "continuous"),
-        ("actions", np.full(5, -1), "from 0"),
+        ("actions", np.full(5, np.nan), "NaN"),
         ("actions", np.array(list("abcde")), "numbers"),
         ("rewards", np.full(5, np.nan), "NaN"),
         ("rewards", np.zeros(6), "5 rows"),
-        ("terminations", None, "missing"),
+        ("actions", None, "missing. Found: observations, .* Wanted: actions, action, acts"),
         ("terminations", np.full(5, 2), "true or false"),
         ("q_values", np.zeros((5, 2)), "3 actions"),
     ],
@@ -76,6 +80,8 @@ def test_sizes_are_checked_before_anything_is_read(tmp_path, monkeypatch):
     ):
         header = {"descr": "<i8", "fortran_order": False, "shape": (10**12,)}
         np.lib.format.write_array_header_1_0(f, header)
+    with zipfile.ZipFile(tmp_path / "lie.npz", "a") as archive:
+        archive.writestr("observations.npy", "")
     with pytest.raises(WaypostError, match="actions is damaged"):
         read_log(WorldFile(tmp_path / "lie.npz"))
     monkeypatch.setattr(fields, "MAX_LOG_BYTES", 100)
