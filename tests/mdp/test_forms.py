@@ -59,7 +59,7 @@ def test_a_wrong_form_names_the_right_constructor():
             Mdp(given, rewards)
     with pytest.raises(InvalidInput, match=r"use Mdp\.by_action"):
         Mdp.by_state(chances, rewards)
-    with pytest.raises(InvalidInput, match="rewards must be states × actions"):
+    with pytest.raises(InvalidInput, match=r"rewards of shape \(2, 3\) are states × actions"):
         Mdp.by_action(chances, rewards.T)
 
 

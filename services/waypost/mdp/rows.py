@@ -52,7 +52,8 @@ def checked_rows(transitions: Any, rewards: ArrayLike) -> Rows:
         raise _bad(f"rewards must be states × actions, but has shape {table.shape}")
     if matrix.shape != (expected := (table.size, len(table))):
         raise _bad(
-            f"transitions must be (states × actions, states), {expected}, not {matrix.shape}"
+            f"transitions must be (states × actions, states), {expected}, not {matrix.shape}, "
+            f"if rewards of shape {table.shape} are states × actions"
         )
     if max(len(chances), table.size) > MAX_ENTRIES:
         raise LimitExceeded("MDP_TOO_LARGE", f"an MDP holds at most {MAX_ENTRIES:,} transitions")
