@@ -39,6 +39,7 @@ bench: $(INSTALLED) .venv-mlserver/installed redis ## Waypost beside its peers, 
 	$(PIP) --editable '.[peers]'
 	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.solvers
 	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.serving.throughput
+	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.serving.open_inference
 	$(IN_VENV) OMP_NUM_THREADS=1 python -m benchmarks.decisions.options_speed
 
 # MLServer's pins conflict with ours. Its own packages come first, and it finds the rest in .venv.

@@ -71,10 +71,10 @@ class ReplicaSet(ExitStack):
 
     def __init__(self, stack, service, folder, **settings):
         super().__init__()
-        self._stack, self._service, self._ca_file = stack, service, folder / "ca.pem"
+        self._stack, self._service, self.ca_file = stack, service, folder / "ca.pem"
         self._hosts = [f"127.0.1.{number}" for number in range(1, 10)]
         authority, identity = trustme.CA(), folder / "identity.pem"
-        authority.cert_pem.write_to_path(self._ca_file)
+        authority.cert_pem.write_to_path(self.ca_file)
         certificate = authority.issue_cert(f"{service}.test", *self._hosts)
         certificate.private_key_and_cert_chain_pem.write_to_path(identity)
         self._settings = settings | {"tls_cert": identity, "tls_key": identity}
@@ -87,10 +87,10 @@ class ReplicaSet(ExitStack):
     def client(self, **options):
         """A client that looks the service's name up in this set's own name server."""
         target = f"dns://127.0.0.1:{self._dns.server_address[1]}/{self._service}.test:{self._port}"
-        return Client(**{self._service: target}, ca_file=self._ca_file, **options)
+        return Client(**{self._service: target}, ca_file=self.ca_file, **options)
 
     def add(self):
-        host, trust = self._hosts.pop(0), ssl.create_default_context(cafile=self._ca_file)
+        host, trust = self._hosts.pop(0), ssl.create_default_context(cafile=self.ca_file)
         new = replica(self._stack, self._service, host, self._port, trust, **self._settings)
         started = self.enter_context(new)
         self._dns.hosts.append(host)

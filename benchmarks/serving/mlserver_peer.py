@@ -1,6 +1,6 @@
 """MLServer at its best setting, for the throughput benchmark. It runs in a venv of its own.
 
-python -m benchmarks.serving.mlserver_peer FOLDER PORT HTTP_PORT
+python -m benchmarks.serving.mlserver_peer FOLDER PORT HTTP_PORT NAME...
 
 It serves FOLDER/table.waypost as a plain table, and FOLDER/images.waypost both in torch and through
 Waypost's own code. It writes a request for each to FOLDER/NAME.request.
@@ -22,10 +22,12 @@ from waypost.abstraction.network import Network
 
 
 class Peer(MLModel):
+    output = "states"
+
     async def predict(self, payload):
         answer = self.answer(NumpyCodec.decode_input(payload.inputs[0]))
         return InferenceResponse(
-            model_name=self.name, outputs=[NumpyCodec.encode_output("y", answer)]
+            model_name=self.name, outputs=[NumpyCodec.encode_output(self.output, answer)]
         )
 
     async def predict_stream(self, payloads):
@@ -34,6 +36,8 @@ class Peer(MLModel):
 
 
 class ScoreLookup(Peer):
+    output = "scores"
+
     async def load(self):
         model = waypost.load(Path(sys.argv[1]) / "table.waypost")
         x, y = model.positions(np.arange(model.state_count)).T
@@ -75,8 +79,9 @@ class Torch(Peer):
         return self.states[(self.centres - z[:, None]).square().sum(2).argmin(1).numpy()]
 
 
-def main(folder, port, http_port):
-    models = {"table": ScoreLookup, "torch": Torch, "wrapped": Wrapped}
+def main(folder, port, http_port, names):
+    kinds = {"table": ScoreLookup, "torch": Torch, "wrapped": Wrapped}
+    models = {name: kinds[name] for name in names}
     for name in models:
         batch = np.load(folder / ("table.npy" if name == "table" else "images.npy"))
         inputs = [NumpyCodec.encode_input("x", batch)]
@@ -101,4 +106,4 @@ def main(folder, port, http_port):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])
