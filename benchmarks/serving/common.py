@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-import sys
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path

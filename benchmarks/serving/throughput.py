@@ -3,28 +3,26 @@
 python -m benchmarks.serving.throughput, once `make bench` has installed MLServer
 """
 
-import asyncio
-import os
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import grpc
 import numpy as np
-import psutil
-import uvloop
 
 import waypost
 from benchmarks.common import print_table
 from benchmarks.learning.image_worlds import Hanoi
-from benchmarks.serving.common import COMPARED, callers, compare, empty_server, mlserver, pin_servers
+from benchmarks.serving.common import (
+    COMPARED,
+    callers,
+    compare,
+    empty_server,
+    mlserver,
+    pin_servers,
+)
 from testkit.generated import rooms
 from testkit.stacks import private_stack, write_map
-from waypost.stack.running import free_ports
 from waypost_client.tensors import to_inputs
 from waypost_v1.inference_pb2 import ScoreRequest
 
