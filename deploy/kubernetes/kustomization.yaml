@@ -1,4 +1,4 @@
-# docs/operations.md gives the commands that make the two secrets that these need.
+# docs/deployment.md gives the commands that make the two secrets that these need.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: waypost
