@@ -21,7 +21,7 @@ def ros_model(folder, free):
     Image.fromarray(np.where(free, 254, 0).astype(np.uint8)).save(folder / "map.pgm")
     fields = "image: map.pgm\nresolution: 0.1\norigin: [3, -2, 0.4]\nnegate: 0\n"
     (folder / "map.yaml").write_text(fields + "free_thresh: 0.196\noccupied_thresh: 0.65\n")
-    return waypost.train(folder / "map.yaml", destinations=16)
+    return waypost.train(folder / "map.yaml", origin_yaw="apply", destinations=16)
 
 
 def cluttered(seed):

@@ -12,8 +12,9 @@ from waypost.files import WorldFile
 from waypost.maps.grid import UNKNOWN, Frame, GridMap
 from waypost.maps.reading import read_map
 from waypost.methods.opening import open_world
+from waypost_client.uploads import Upload
 
-GREYS = [[0, 89, 90, 100, 204, 205, 206, 254]]
+GREYS = [[0, 89, 90, 100, 199, 205, 211, 254]]
 U = UNKNOWN
 TRINARY = [[100, 100, U, U, U, U, 0, 0]]
 
@@ -23,11 +24,11 @@ TRINARY = [[100, 100, U, U, U, U, 0, 0]]
     [
         ({}, TRINARY),
         ({"free_thresh": 0.25}, [[100, 100, U, U, 0, U, 0, 0]]),
-        ({"free_thresh": 0.2, "occupied_thresh": 1}, [[100, U, U, U, 0, U, 0, 0]]),
+        ({"free_thresh": 0.22, "occupied_thresh": 1}, [[100, U, U, U, 0, U, 0, 0]]),
         ({"negate": 1}, [[0, U, U, U, 100, 100, 100, 100]]),
         ({"negate": "True"}, [[0, U, U, U, 100, 100, 100, 100]]),
         ({"negate": "false", "mode": "Trinary", "extra": "{a: [1]}"}, TRINARY),
-        ({"mode": "scale"}, [[100, 100, 99, 91, 1, 1, 0, 0]]),
+        ({"mode": "scale"}, [[100, 100, 99, 91, 5, 0, 0, 0]]),
         ({"mode": "raw", "negate": 1}, [[0, 89, 90, 100, U, U, U, U]]),
         ({"image": "/home/someone/maps/map.pgm"}, TRINARY),
         ({"resolution": "\xa00.05"}, TRINARY),
@@ -52,13 +53,54 @@ def test_every_kind_of_image_gives_the_same_cells(ros_map, tmp_path):
         assert open_world(ros_map(pixels, suffix=".png")).cells.tolist() == TRINARY
     Image.fromarray(grey).convert("P").save(tmp_path / "palette.png")
     (tmp_path / "plain.pgm").write_text("P2\n# note\n8 1\n255\n" + " ".join(map(str, GREYS[0])))
-    for image in ("palette.png", "plain.pgm"):
+    Image.fromarray(grey).save(tmp_path / "packed.tif", compression="tiff_lzw")
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.tiff")
+    for image in ("palette.png", "plain.pgm", "packed.tif", "deep.tiff"):
         assert open_world(ros_map(GREYS, image=image)).cells.tolist() == TRINARY
 
 
 def test_a_pixel_that_is_not_opaque_is_unknown(ros_map):
     pixels = [[(254, 254, 254, 255), (254, 254, 254, 254), (0, 0, 0, 0)]]
     assert open_world(ros_map(pixels, suffix=".png")).cells.tolist() == [[0, U, U]]
+
+
+def test_a_colour_takes_the_most_restrictive_of_its_readings(ros_map):
+    green, yellow, blue, ivory = (0, 255, 0), (255, 255, 0), (0, 0, 255), (255, 255, 240)
+    path = ros_map([[green, yellow, blue, ivory]], suffix=".png")
+    assert open_world(path).cells.tolist() == [[100, U, 100, 0]]
+
+
+@pytest.mark.parametrize("free_thresh", [0.196, 0.25])
+@pytest.mark.parametrize("moved", [200, 204, 206, 210])
+def test_unexplored_grey_stays_unknown_after_an_editor_moves_it(ros_map, moved, free_thresh):
+    whole, patch = np.full((30, 30), moved, np.uint8), np.full((30, 30), 205, np.uint8)
+    patch[5:8, 5:8] = moved
+    for grey in (whole, patch):
+        assert (open_world(ros_map(grey, free_thresh=free_thresh)).cells == U).all()
+
+
+def test_a_mappers_stray_light_greys_are_read_by_its_own_threshold(ros_map):
+    grey = np.full((30, 30), 205, np.uint8)
+    grey[5, 5:9] = 208
+    assert open_world(ros_map(grey)).free.sum() == 4
+    assert open_world(ros_map(grey, free_thresh=0.25)).free.sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "encoding"),
+    [
+        ("%YAML:1.0\n", "", "utf-8"),
+        ("%YAML:1.0\n---\n", "...\n---\n[", "utf-8"),
+        ("# café\n", "\0\0\x1a", "latin-1"),
+        *[("", "", encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")],
+    ],
+)
+def test_yaml_that_ros_reads_loads_and_is_uploaded_whole(ros_map, before, after, encoding):
+    path = ros_map(GREYS)
+    path.write_bytes((before + path.read_text() + after).encode(encoding))
+    assert open_world(path).cells.tolist() == TRINARY
+    (upload := Upload()).add("world", path)
+    assert {chunk.path for chunk in upload.chunks()} == {"world/map.yaml", "world/map.pgm"}
 
 
 @pytest.mark.parametrize(
@@ -123,7 +165,8 @@ def test_an_uploaded_yaml_reads_nothing_outside_its_folder(ros_map, tmp_path):
 
 
 @pytest.mark.fuzz
-@pytest.mark.parametrize("damaged", ["map.yaml", "map.pgm", "map.png", "map.bmp"])
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Pillow's, on damaged TIFF tags.
+@pytest.mark.parametrize("damaged", ["map.yaml", "map.pgm", "map.png", "map.bmp", "map.tif"])
 def test_any_damage_gives_a_map_or_a_clean_error(ros_map, tmp_path, damaged):
     path = ros_map(GREYS, suffix=damaged[3:].replace(".yaml", ".pgm"))
     clean, random, refused = (tmp_path / damaged).read_bytes(), np.random.default_rng(0), 0

@@ -21,7 +21,7 @@ from waypost_client.uploads import Upload
 from waypost_v1 import training_pb2 as pb
 from waypost_v1.training_pb2_grpc import TrainingServiceStub
 
-FILE_SETTINGS = ("keepout",)
+FILE_SETTINGS = ("keepout", "speed_mask")
 """The settings whose value is a local file, which is uploaded too."""
 
 _RECONNECT_SECONDS = 0.25

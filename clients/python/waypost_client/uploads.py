@@ -1,6 +1,8 @@
 """Gather the files that a job needs."""
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
@@ -55,10 +57,12 @@ def _image_of(path: Path) -> list[Path]:
         return []
     try:
         with path.open("rb") as file:
-            text = file.read(_MAX_YAML_BYTES).decode("utf-8-sig", "replace")
-        # The server takes tabs and no-break spaces for spaces too.
-        image = yaml.load(text.replace("\t", " ").replace("\xa0", " "), yaml.BaseLoader)["image"]
+            data = file.read(_MAX_YAML_BYTES)
+        # As on the server: any of YAML's encodings, without directives or control codes.
+        text = data.decode(json.detect_encoding(data), "replace")
+        text = re.sub(r"(?m)^%.*|[\0-\t\v\f\x0e-\x1f\x7f-\xa0]", " ", text)
+        image = next(yaml.load_all(text, yaml.BaseLoader))["image"]
         places = (path.parent / image, path.parent / PureWindowsPath(image).name)
         return [p for p in places if p.suffix.lower() in _IMAGE_SUFFIXES and p.is_file()][:1]
-    except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError):
+    except (OSError, yaml.YAMLError, LookupError, TypeError, RecursionError, StopIteration):
         return []

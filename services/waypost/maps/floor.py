@@ -1,6 +1,8 @@
 """`Floor`: where on a map a robot may be, the moves between those cells, and what they cost."""
 
-from dataclasses import asdict, dataclass
+import copy
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,17 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from waypost.arrays import Float32s, Int32s
+from waypost.compiled import compiled
 from waypost.errors import InvalidInput, LimitExceeded
+from waypost.maps.distances import squared_gaps
 from waypost.maps.grid import KEEPOUT, OCCUPIED, STEPS, UNKNOWN, GridMap
-from waypost.maps.lines import line_is_clear
+from waypost.maps.lines import Space, line_is_clear
+from waypost.maps.regions import Regions
 from waypost.snapshot import Snapshot
 
 MAX_FLOOR_CELLS = 10_000_000
 MAX_SAFETY = 1e6
-MAX_CLEARANCE_CELLS = 5_000  # Keeps the dearest move within what a `Graph` can search.
+MAX_CLEARANCE_CELLS = 5_000
 
+_MAX_WEIGHT = 7_000  # Keeps the dearest move within what a `Graph` can search.
 _COST_OF_DARKEST = 2.0  # A cell's own cost, from 0 to 100, adds up to this much a unit of length.
 _UNKNOWN_AS_COST = 50
+_NO_ONE_WAY = np.empty((0, 0), np.uint8)
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -27,33 +37,52 @@ class Safety:
 
     robot_radius: float = 0.0
     clearance_cost: float = 0.0
-    """A unit of length at distance d from the nearest blocked cell costs 1 + this / d."""
+    """A unit of length at distance d from the nearest blocked cell's centre costs 1 + this / d."""
     allow_unknown: bool = False
+    max_speed: float = 1.0
 
     def __post_init__(self) -> None:
         if not (0 <= self.robot_radius <= MAX_SAFETY and 0 <= self.clearance_cost <= MAX_SAFETY):
             raise ValueError("the robot's radius or the clearance cost is out of range")
+        if not 0 < self.max_speed <= MAX_SAFETY:
+            raise ValueError("the robot's speed is out of range")
 
     @classmethod
     def default_for(cls, grid: GridMap) -> Self:
         return cls(robot_radius=0.22, clearance_cost=0.5) if grid.frame else cls()
 
+    def passable(self, grid: GridMap) -> Mask:
+        """The cells that are not blocked."""
+        return grid.free | (grid.cells == UNKNOWN) if self.allow_unknown else grid.free
+
+    def reach(self, grid: GridMap) -> float:
+        """The squared radius in cells. The addition settles ties such as 3 × 0.05 m."""
+        return (self.robot_radius / grid.resolution) ** 2 + 1e-6
+
 
 class Floor:
-    """A map as one robot sees it. Its states are the drivable cells, row by row from the top."""
+    """A map as one robot sees it. Its states are cells, row by row from the top.
 
-    def __init__(self, grid: GridMap, safety: Safety | None = None) -> None:
+    They are the drivable cells, and any others in `states`. No move enters or leaves those.
+    """
+
+    def __init__(
+        self,
+        grid: GridMap,
+        safety: Safety | None = None,
+        speed_limits: Float32s | None = None,
+        states: Mask | None = None,
+    ) -> None:
         self.grid = grid
         self.safety = safety or Safety.default_for(grid)
-        if self.safety.clearance_cost > MAX_CLEARANCE_CELLS * grid.resolution:
-            most = f"{MAX_CLEARANCE_CELLS * grid.resolution:g} on this map"
-            raise InvalidInput("BAD_SETTING", f"setting 'clearance_cost' must be at most {most}")
-        self.gaps = _squared_gaps(grid, self.safety)
-        """Each cell's squared distance, in cells, to the nearest that is blocked or off the map."""
-        self.reach = (self.safety.robot_radius / grid.resolution) ** 2 + 1e-6
-        """The gap that a drivable cell exceeds. The addition settles ties such as 3 × 0.05 m."""
-        self.drivable = self.gaps > self.reach
-        rows, columns = np.nonzero(self.drivable)
+        self.speed_limits = speed_limits
+        """Each cell's limit, or inf."""
+        self.against: NDArray[np.uint8] | None = None
+        """For each cell, bit m is set if a one-way zone forbids `STEPS[m]` there."""
+        self.reach = self.safety.reach(grid)
+        self._check_size()
+        self._measure()
+        rows, columns = np.nonzero(self.drivable if states is None else self.drivable | states)
         if not len(rows):
             radius = f"{self.safety.robot_radius:g} {grid.units}"
             problem = f"no cell is farther than robot_radius ({radius}) from all that is blocked"
@@ -64,92 +93,166 @@ class Floor:
         """Each cell's state, or -1."""
         self.state_of[rows, columns] = np.arange(len(rows))
 
+    def _check_size(self) -> None:
+        grid, count = self.grid, np.count_nonzero(self.passable)
+        if self.safety.clearance_cost > MAX_CLEARANCE_CELLS * grid.resolution:
+            most = f"{MAX_CLEARANCE_CELLS * grid.resolution:g} on this map"
+            raise InvalidInput("BAD_SETTING", f"setting 'clearance_cost' must be at most {most}")
+        if count == 0:
+            raise InvalidInput("NO_FLOOR", f"{grid.name} has no free cell")
+        if count > MAX_FLOOR_CELLS:
+            message = f"{grid.name} has {count:,} cells of floor; the limit is {MAX_FLOOR_CELLS:,}"
+            raise LimitExceeded("MAP_TOO_LARGE", message)
+
+    def _measure(self) -> None:
+        self.gaps = squared_gaps(self.passable)
+        """Each cell's squared distance, in cells, to the centre of the nearest blocked one."""
+        self.drivable = self._fits(self.passable) if self.grid.frame else self.gaps > self.reach
+
+    def _fits(self, passable: Mask) -> Mask:
+        """The cells where the robot would fit, if only these were not blocked."""
+        in_metres = self.grid.frame is not None
+        return squared_gaps(passable, to_edges=in_metres) > self.reach * (4 if in_metres else 1)
+
+    def restricted(
+        self, closed: Mask | None, against: NDArray[np.uint8] | None, speed_limits: Float32s | None
+    ) -> Self:
+        """The same states, with `closed` cells as keepout, and these one-way zones and limits."""
+        floor = copy.copy(self)
+        floor.against, floor.speed_limits = against, speed_limits
+        stale = ["space"] + ["weights"] * (speed_limits is not self.speed_limits)
+        if closed is not None:
+            cells = self.grid.cells.copy()
+            cells[closed & (self.gaps > 0)] = KEEPOUT
+            floor.grid = replace(self.grid, cells=cells)
+            floor._measure()
+            stale += ["weights", "clearance", "regions"]
+        for name in stale:
+            vars(floor).pop(name, None)
+        return floor
+
     @property
-    def clearance(self) -> NDArray[np.float32]:
-        """Each cell's distance to the nearest blocked one, in the map's units."""
-        return np.sqrt(self.gaps, dtype=np.float32) * np.float32(self.grid.resolution)
+    def passable(self) -> Mask:
+        return self.safety.passable(self.grid)
 
     @cached_property
-    def weights(self) -> NDArray[np.float32]:
+    def clearance(self) -> Float32s:
+        """From each cell's centre to what the radius is kept from, in the map's units.
+
+        That is the nearest blocked cell's edge on a map in metres, and otherwise its centre.
+        """
+        if self.grid.frame is None:
+            return np.sqrt(self.gaps, dtype=np.float32)
+        halves = np.sqrt(squared_gaps(self.passable, to_edges=True), dtype=np.float32)
+        return halves * np.float32(self.grid.resolution / 2)
+
+    @cached_property
+    def space(self) -> Space:
+        against = _NO_ONE_WAY if self.against is None else self.against
+        return Space(self.gaps, self.reach, 0.5 if self.grid.frame else 0.0, against)
+
+    @cached_property
+    def weights(self) -> Float32s:
         """What a unit of length costs in each state: 1 or more."""
         return self.weights_at(self.cells)
 
-    def weights_at(self, cells: NDArray[np.int32]) -> NDArray[np.float32]:
-        """What a unit of length costs in cells that are not blocked."""
-        columns, rows = cells.T
-        clearance = np.sqrt(self.gaps[rows, columns]) * self.grid.resolution
-        own = self.grid.cells[rows, columns]
-        own_cost = np.where(own == UNKNOWN, _UNKNOWN_AS_COST, own) * (_COST_OF_DARKEST / OCCUPIED)
-        return (1 + own_cost + self.safety.clearance_cost / clearance).astype(np.float32)
+    def weights_at(self, cells: Int32s) -> Float32s:
+        """What a unit of length costs in these cells."""
+        places = self._places(cells)
+        own_costs = np.arange(256) * (_COST_OF_DARKEST / OCCUPIED)
+        own_costs[UNKNOWN] = own_costs[_UNKNOWN_AS_COST]
+        distance = np.sqrt(np.maximum(self.gaps.take(places), 1)) * self.grid.resolution
+        weights = (1 + own_costs).take(self.grid.cells.take(places))
+        weights += self.safety.clearance_cost / distance
+        if self.speed_limits is not None:
+            weights *= np.maximum(self.safety.max_speed / self.speed_limits.take(places), 1)
+        return np.minimum(weights, _MAX_WEIGHT).astype(np.float32)
+
+    def _places(self, cells: Int32s) -> NDArray[np.intp]:
+        return cells[:, 1].astype(np.intp) * self.grid.shape[1] + cells[:, 0]
 
     @cached_property
     def move_lengths(self) -> NDArray[np.float64]:
         return np.hypot(*STEPS[: self.grid.moves].T) * self.grid.resolution
 
-    def successors(self) -> NDArray[np.int32]:
-        """States by moves: where each move leads, or -1. A diagonal needs both cells beside it."""
-        padded = np.pad(self.state_of, 1, constant_values=-1)
-        width = padded.shape[1]
-        places = np.flatnonzero(padded >= 0)
+    def successors(self, *, backwards: bool = False) -> Int32s:
+        """States by moves: where each move leads, or -1. A diagonal needs both cells beside it.
+
+        `backwards` lists the moves whose reverse is allowed.
+        """
         table = np.empty((len(self.cells), self.grid.moves), np.int32)
-        for move, (across, down) in enumerate(STEPS[: self.grid.moves].tolist()):
-            reached = padded.take(places + (down * width + across))
-            if across and down:
-                reached[(table[:, move - 4] < 0) | (table[:, (move - 3) % 4] < 0)] = -1
-            table[:, move] = reached
+        states = np.pad(np.where(self.drivable, self.state_of, -1), 1, constant_values=-1)
+        _fill_successors(states, self.cells, self.space.against, 2 * backwards, table)
         return table
 
     @cached_property
-    def regions(self) -> NDArray[np.int32]:
-        """A label for each state, shared by those that can reach each other."""
-        return self.regions_of(self.drivable)
+    def regions(self) -> Int32s:
+        """A label for each state, or 0 if it is not drivable. No route joins two labels."""
+        return ndimage.label(self.drivable)[0].take(self._places(self.cells))
 
-    def regions_of(self, drivable: NDArray[np.bool_]) -> NDArray[np.int32]:
-        """`regions` if only these cells could be driven on; 0 for the other states."""
-        return ndimage.label(drivable)[0][self.drivable]
-
-    def line_is_clear(self, start: tuple[int, int], end: tuple[int, int]) -> bool:
-        """Whether the robot can drive straight between two cells of the map."""
-        return line_is_clear(self.gaps, self.reach, *start, *end)
+    def line_is_clear(self, start: Sequence[float], end: Sequence[float]) -> bool:
+        """Whether the robot may drive straight between two points, in fractional cells."""
+        return line_is_clear(self.space, *map(float, start), *map(float, end))
 
     def describe(self) -> dict[str, Any]:
         """For a model's report."""
+        regions = self.grid.regions_of(self.drivable)
         return {
             "units": self.grid.units,
             **asdict(self.safety),
             "free_cells": int(self.grid.free.sum()),
             "keepout_cells": int((self.grid.cells == KEEPOUT).sum()),
-            "drivable_regions": int(self.regions.max()),
-            "largest_region": int(np.bincount(self.regions).max()),
+            "drivable_regions": regions.count,
+            "largest_region": regions.largest[0]["cells"],
+            "warnings": [regions.warning(self._cause_of(regions))] if regions.rooms > 1 else [],
         }
+
+    def _cause_of(self, regions: Regions) -> str:
+        """What parts the drivable floor into so many rooms."""
+        keepout = self.grid.cells == KEEPOUT
+        unmasked = self.passable | keepout
+        if keepout.any() and self.grid.regions_of(self._fits(unmasked)).rooms < regions.rooms:
+            return "the keepout mask"
+        if self.grid.regions_of(unmasked).rooms < regions.rooms:
+            return f"for a robot of radius {self.safety.robot_radius:g} {self.grid.units}, the map"
+        return "the map"
 
     def snapshot(self) -> Snapshot:
         grid = self.grid.snapshot()
-        return Snapshot({"grid": grid.meta, "safety": asdict(self.safety)}, grid.arrays)
+        arrays = dict(grid.arrays)
+        if self.speed_limits is not None:
+            arrays["speed_limits"] = self.speed_limits
+        if len(self.cells) > np.count_nonzero(self.drivable):
+            arrays["states"] = self.state_of >= 0
+        return Snapshot({"grid": grid.meta, "safety": asdict(self.safety)}, arrays)
 
     @classmethod
     def from_snapshot(cls, stored: Snapshot) -> Self:
         grid = GridMap.from_snapshot(Snapshot(stored.meta["grid"], stored.arrays))
-        return cls(grid, Safety(**stored.meta["safety"]))
+        limits, states = stored.arrays.get("speed_limits"), stored.arrays.get("states")
+        for array, dtype in ((limits, np.float32), (states, np.bool_)):
+            if array is not None and (array.dtype != dtype or array.shape != grid.shape):
+                raise TypeError("the floor's arrays have the wrong type or shape")
+        if limits is not None and not (limits > 0).all():
+            raise ValueError("a speed limit is not positive")
+        if states is not None and np.count_nonzero(states) > MAX_FLOOR_CELLS:
+            raise ValueError("the floor has too many states")
+        return cls(grid, Safety(**stored.meta["safety"]), limits, states)
 
 
-def _squared_gaps(grid: GridMap, safety: Safety) -> NDArray[np.int32]:
-    passable = grid.free | (grid.cells == UNKNOWN) if safety.allow_unknown else grid.free
-    count = np.count_nonzero(passable)
-    if count == 0:
-        raise InvalidInput("NO_FLOOR", f"{grid.name} has no free cell")
-    if count > MAX_FLOOR_CELLS:
-        message = f"{grid.name} has {count:,} cells of floor; the limit is {MAX_FLOOR_CELLS:,}"
-        raise LimitExceeded("MAP_TOO_LARGE", message)
-    # SLAM tools save a small building in a wide field of unknown, so measure the building alone.
-    rows, columns = np.flatnonzero(passable.any(axis=1)), np.flatnonzero(passable.any(axis=0))
-    box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-    walled = np.pad(passable[box], 1)
-    down, across = ndimage.distance_transform_edt(
-        walled, return_distances=False, return_indices=True
-    )
-    down -= np.arange(walled.shape[0], dtype=np.int32)[:, None]
-    across -= np.arange(walled.shape[1], dtype=np.int32)
-    gaps = np.zeros(grid.shape, np.int32)
-    gaps[box] = (down**2 + across**2)[1:-1, 1:-1]
-    return gaps
+@compiled
+def _fill_successors(
+    states: Int32s, cells: Int32s, against: NDArray[np.uint8], flip: int, table: Int32s
+) -> None:
+    """`states` has a border, and -1 where the robot does not fit. Move m obeys bit `m ^ flip`."""
+    for state in range(len(cells)):
+        x, y = cells[state, 0], cells[state, 1]
+        for move in range(table.shape[1]):
+            to_x, to_y = x + STEPS[move, 0], y + STEPS[move, 1]
+            reached = states[to_y + 1, to_x + 1]
+            if min(states[y + 1, x + 1], states[y + 1, to_x + 1], states[to_y + 1, x + 1]) < 0:
+                reached = -1
+            if reached >= 0 and against.size:
+                banned = (against[y, x] | against[to_y, to_x]) >> (move ^ flip) & 1
+                reached = -1 if banned else reached
+            table[state, move] = reached

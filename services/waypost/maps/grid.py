@@ -1,15 +1,18 @@
 """`GridMap`: what a map file says, cell by cell, and where those cells lie in the world."""
 
 import math
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from waypost.maps.regions import Regions
 
 # Cells hold ROS's occupancy values, where 1 to 99 is floor that costs more to cross.
 FREE, OCCUPIED, KEEPOUT, UNKNOWN = 0, 100, 101, 255
@@ -24,7 +27,6 @@ MAX_CELLS = 8192 * 8192
 MAX_SIDE = 32_000  # Squared distances then fit in 32 bits.
 MAX_COORDINATE = 1e9
 MIN_RESOLUTION, MAX_RESOLUTION = 1e-4, 1e4
-_LISTED_REGIONS = 10
 
 
 def check_size(name: str, width: int, height: int) -> None:
@@ -115,6 +117,28 @@ class GridMap:
     def units(self) -> str:
         return "metres" if self.frame else "cells"
 
+    @property
+    def yaw_doubt(self) -> str | None:
+        """Why the origin's yaw needs a user's word: it moves some cell by over half a cell."""
+        if self.frame is None:
+            return None
+        yaw, farthest = self.frame.yaw, math.hypot(self.shape[0] - 0.5, self.shape[1] - 0.5)
+        if (shift := abs(2 * math.sin(yaw / 2)) * farthest) <= 0.5:
+            return None
+        return (
+            f"the origin's yaw of {yaw:g} moves cells by up to {shift * self.resolution:.3g} m. "
+            "Nav2 ignores it and other stacks apply it, so training needs origin_yaw set to "
+            "'ignore' or 'apply'"
+        )
+
+    def with_yaw(self, choice: str | None) -> Self:
+        """The map with its origin's yaw applied or ignored, as `origin_yaw` says."""
+        if choice is None and (doubt := self.yaw_doubt):
+            raise InvalidInput("AMBIGUOUS_YAW", f"{self.name}: {doubt}")
+        if choice == "ignore" and self.frame:
+            return replace(self, frame=replace(self.frame, yaw=0.0))
+        return self
+
     @cached_property
     def placement(self) -> NDArray[np.float64]:
         """Six pairs. (position - [0]) @ [1:3] + [3] is the fractional (column, row).
@@ -158,10 +182,22 @@ class GridMap:
             bad = points[cells[:, 0].argmin()]
             if not np.isfinite(bad).all():
                 raise InvalidInput("BAD_POSITION", f"{what} {spell(bad)} is not finite")
-            (left, right), (low, high) = self.extent()
-            span = f"x {left:.10g} to {right:.10g}, y {low:.10g} to {high:.10g} {self.units}"
-            raise InvalidInput(reason, f"{what} {spell(bad)} is off the map, which spans {span}")
+            raise InvalidInput(reason, f"{what} {spell(bad)} is off the map, which {self.span}")
         return cells
+
+    @property
+    def span(self) -> str:
+        """The extent, as messages write it."""
+        (left, right), (low, high) = self.extent()
+        return f"spans x {left:.10g} to {right:.10g}, y {low:.10g} to {high:.10g} {self.units}"
+
+    def blocked_by(self, column: int, row: int) -> str:
+        """Where a position on a blocked cell is, as messages write it."""
+        return {
+            OCCUPIED: "on an occupied cell" if self.frame else "on a wall",
+            KEEPOUT: "inside a keepout zone",
+            UNKNOWN: "on an unknown cell",
+        }[int(self.cells[row, column])]
 
     def corners(self) -> NDArray[np.float64]:
         """The positions of the image's outer corners: top left, top right, then the lower two."""
@@ -188,9 +224,15 @@ class GridMap:
             slice(max(columns[0] - border, 0), min(columns[-1] + border + 1, self.shape[1])),
         )
 
+    def regions_of(self, floor: NDArray[np.bool_]) -> "Regions":
+        from waypost.maps.regions import Regions  # Reading a map need not wait for scipy.
+
+        return Regions(floor, self.to_positions, self.resolution**2 if self.frame else 0.0)
+
     def describe(self) -> dict[str, Any]:
         """The map's size, counts and disconnected regions, as JSON."""
         free = self.free
+        regions = self.regions_of(free)
         x, y = self.extent()
         return {
             "name": self.name,
@@ -208,22 +250,10 @@ class GridMap:
             "unknown": int((self.cells == UNKNOWN).sum()),
             "keepout": int((self.cells == KEEPOUT).sum()),
             "spawns": len(self.spawns),
-            **self._regions(free),
+            "regions": regions.count,
+            "largest_regions": regions.largest,
+            "warnings": [text for text in (self.yaw_doubt, regions.warning("the map")) if text],
         }
-
-    def _regions(self, free: NDArray[np.bool_]) -> dict[str, Any]:
-        from scipy import ndimage
-
-        # No diagonal cuts a corner, so 8 moves connect exactly what 4 do.
-        labels, count = ndimage.label(free)
-        sizes = np.bincount(labels[free], minlength=1)[1:]
-        largest = []
-        for region in np.argsort(-sizes, kind="stable")[:_LISTED_REGIONS]:
-            members = np.flatnonzero(labels == region + 1)
-            row, column = divmod(int(members[len(members) // 2]), self.shape[1])
-            inside = self.to_positions([(column, row)])[0].tolist()
-            largest.append({"cells": int(sizes[region]), "position": inside})
-        return {"regions": count, "largest_regions": largest}
 
     def snapshot(self) -> Snapshot:
         frame = asdict(self.frame) if self.frame else None

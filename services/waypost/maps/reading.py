@@ -5,17 +5,18 @@ import re
 from waypost.errors import InvalidInput
 from waypost.files import WorldFile
 from waypost.maps.grid import MAX_CELLS, GridMap
-from waypost.maps.ros_maps import IMAGE_SUFFIXES, read_ros_map
+from waypost.maps.images import IMAGE_SUFFIXES
+from waypost.maps.ros_maps import read_ros_map
 from waypost.maps.text_maps import parse_movingai_map, parse_text_map
 
 MAX_TEXT_BYTES = MAX_CELLS + (1 << 20)
 
 
-def read_map(file: WorldFile) -> GridMap:
+def read_map(file: WorldFile, *, as_mask: bool = False) -> GridMap:
     """A ROS map if the file is `.yaml` or `.yml`; else a MovingAI or text map, by its content."""
     suffix = file.path.suffix.lower()
     if suffix in (".yaml", ".yml"):
-        return read_ros_map(file)
+        return read_ros_map(file, as_mask=as_mask)
     if suffix in IMAGE_SUFFIXES:
         raise InvalidInput("BAD_MAP", f"{file.name} is an image; give the YAML file that names it")
     text = file.read(MAX_TEXT_BYTES).decode("utf-8-sig", errors="replace")

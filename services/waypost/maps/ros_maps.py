@@ -1,8 +1,8 @@
 """ROS occupancy maps: a YAML file and the image that it names, read as Nav2's map server does."""
 
-import io
+import json
 import math
-import struct
+import re
 from contextlib import suppress
 from typing import Any, Literal, Self
 
@@ -10,24 +10,18 @@ import numpy as np
 import pydantic
 import yaml
 from numpy.typing import NDArray
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin
 
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.files import WorldFile
-from waypost.maps.grid import FREE, MAX_CELLS, OCCUPIED, UNKNOWN, Frame, GridMap, check_size
+from waypost.maps.grid import FREE, OCCUPIED, UNKNOWN, Frame, GridMap
+from waypost.maps.images import Pixels, read_image
 
-IMAGE_SUFFIXES = (".pgm", ".pbm", ".ppm", ".png", ".bmp", ".jpg", ".jpeg")
 MAX_YAML_BYTES = 64 << 10
 MAX_YAML_DEPTH = 32
-MAX_IMAGE_BYTES = 4 * MAX_CELLS + (1 << 20)
 
 _UNEXPLORED_GREY = 205
-_DECODERS = (
-    PpmImagePlugin.PpmImageFile,
-    PngImagePlugin.PngImageFile,
-    BmpImagePlugin.BmpImageFile,
-    JpegImagePlugin.JpegImageFile,
-)
+_DRIFT = 5  # How many levels an editor's colour profile or JPEG may have moved that grey.
+_STRAY_SHARE = 0.1
 
 
 class _Metadata(pydantic.BaseModel):
@@ -91,7 +85,8 @@ class _Loader(yaml.BaseLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_ros_map(file: WorldFile) -> GridMap:
+def read_ros_map(file: WorldFile, *, as_mask: bool = False) -> GridMap:
+    """A mask's unknown cells restrict nothing, so `as_mask` takes doubtful pixels for zones."""
     try:
         metadata = _Metadata.model_validate(_read_yaml(file))
     except pydantic.ValidationError as error:
@@ -106,24 +101,24 @@ def read_ros_map(file: WorldFile) -> GridMap:
         frame = Frame(metadata.resolution, x, y, 0.0 if math.isnan(yaw) else yaw)
     except ValueError as error:
         raise InvalidInput("BAD_MAP", f"{file.name}: {error}") from None
-    grey, see_through = _read_image(file.named(metadata.image))
-    cells = _occupancy_of_greys(metadata)[grey]
-    cells[see_through] = UNKNOWN
-    return GridMap(file.name, cells, 8, (), frame)
+    pixels = read_image(file.named(metadata.image))
+    return GridMap(file.name, _cells(pixels, metadata, as_mask), 8, (), frame)
 
 
 def _read_yaml(file: WorldFile) -> dict[str, Any]:
-    text = file.read(MAX_YAML_BYTES).decode("utf-8-sig", errors="replace")
-    # yaml-cpp, which ROS reads with, takes a tab for a space, and web pages paste no-break ones.
-    text = text.replace("\t", " ").replace("\xa0", " ")
+    data = file.read(MAX_YAML_BYTES)
+    text = data.decode(json.detect_encoding(data), errors="replace")  # YAML's rule is JSON's.
+    # yaml-cpp, which ROS reads with, skips directives such as OpenCV's %YAML:1.0, and takes a tab
+    # for a space. Web pages paste no-break spaces, and some tools pad a file with control codes.
+    text = re.sub(r"(?m)^%.*|[\0-\t\v\f\x0e-\x1f\x7f-\xa0]", " ", text)
     try:
         _check_nesting(text, file.name)
-        content = yaml.load(text, _Loader)
+        content = next(yaml.load_all(text, _Loader), None)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InvalidInput("BAD_MAP", f"{file.name}{line}: bad YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError, OverflowError):
-        raise InvalidInput("BAD_MAP", f"{file.name} is not YAML in UTF-8 text") from None
+        raise InvalidInput("BAD_MAP", f"{file.name} is not YAML") from None
     if not isinstance(content, dict):
         problem = "it has no keys such as 'image' and 'resolution'"
         raise InvalidInput("BAD_MAP", f"{file.name} is not a ROS map: {problem}")
@@ -135,36 +130,30 @@ def _check_nesting(text: str, name: str) -> None:
     for event in yaml.parse(text, yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.DocumentEndEvent):  # Only the first document is read.
+            return
         if depth > MAX_YAML_DEPTH:
             raise LimitExceeded("MAP_TOO_LARGE", f"{name} nests deeper than {MAX_YAML_DEPTH}")
 
 
-def _read_image(file: WorldFile) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Each pixel's grey, and whether it is less than opaque."""
-    data = file.read(MAX_IMAGE_BYTES)
-    try:
-        image = _read_header(data)
-        check_size(file.name, *image.size)
-        if image.mode.startswith("I"):  # 16 bits, which Pillow's conversions clip.
-            grey = (np.asarray(image, np.int32) + 128) // 257
-            return grey.astype(np.uint8), np.zeros(grey.shape, bool)
-        if not image.has_transparency_data:
-            return np.asarray(image.convert("L")), np.zeros(image.size[::-1], bool)
-        pixels = np.asarray(image.convert("RGBA").convert("LA"))
-        return pixels[..., 0], pixels[..., 1] < 255
-    except (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error) as error:
-        raise InvalidInput("BAD_MAP", f"cannot decode {file.name}: {error}") from None
+def _cells(pixels: Pixels, metadata: _Metadata, as_mask: bool) -> NDArray[np.uint8]:
+    """The most restrictive of the ways to read each pixel."""
+    readings = [_occupancy_of_greys(metadata, grey)[grey] for grey in pixels.greys]
+    if pixels.alpha is None:
+        return readings[0]
+    cells = np.maximum(*readings)
+    if as_mask:  # An unknown reading gives way to a cost, and paint that reads as neither closes.
+        cells = np.where(cells == UNKNOWN, np.minimum(*readings), cells)
+        doubtful = (readings[0] == UNKNOWN) | (readings[1] == UNKNOWN)
+        cells[doubtful & pixels.coloured] = OCCUPIED
+    else:
+        cells[pixels.alpha < 255] = UNKNOWN
+    cells[(readings[0] == OCCUPIED) | (readings[1] == OCCUPIED)] = OCCUPIED
+    cells[pixels.alpha == 0] = UNKNOWN  # Such a pixel's colour is whatever the editor left there.
+    return cells
 
 
-def _read_header(data: bytes) -> Image.Image:
-    # Unlike `Image.open`, the decoders leave the limit on size to us, and it is lower.
-    for decoder in _DECODERS:
-        with suppress(SyntaxError):
-            return decoder(io.BytesIO(data))
-    raise ValueError("it is not a PGM, PNG, BMP or JPEG image")
-
-
-def _occupancy_of_greys(metadata: _Metadata) -> NDArray[np.uint8]:
+def _occupancy_of_greys(metadata: _Metadata, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The cell that each of the 256 greys stands for."""
     greys = np.arange(256)
     if metadata.mode == "raw":
@@ -173,9 +162,22 @@ def _occupancy_of_greys(metadata: _Metadata) -> NDArray[np.uint8]:
     low, high = metadata.free_thresh, metadata.occupied_thresh
     cells = np.full(256, UNKNOWN, np.uint8)
     if metadata.mode == "scale" and low < high:
-        cells[:] = np.rint(100 * (darkness - low).clip(0, high - low) / (high - low)).clip(1, 99)
+        cells[:] = np.rint(100 * (darkness - low).clip(0, high - low) / (high - low))
     cells[darkness <= low] = FREE
+    if metadata.mode == "trinary" and not metadata.negate:  # A free_thresh of 0.25 makes it floor.
+        separates = cells[_UNEXPLORED_GREY] == UNKNOWN and _lighter_greys_are_stray(image)
+        cells[_UNEXPLORED_GREY - _DRIFT : _UNEXPLORED_GREY + 1 + _DRIFT * (not separates)] = UNKNOWN
     cells[darkness >= high] = OCCUPIED
-    if metadata.mode == "trinary" and not metadata.negate:
-        cells[_UNEXPLORED_GREY] = UNKNOWN  # A free_thresh of 0.25 would make it floor.
     return cells
+
+
+def _lighter_greys_are_stray(image: NDArray[np.uint8]) -> bool:
+    """Whether the greys just above the unexplored one are few, and nowhere fill 3 × 3 pixels.
+
+    They are then a mapper's own estimates for cells that it barely saw, and no editor's work.
+    """
+    lighter = (image > _UNEXPLORED_GREY) & (image <= _UNEXPLORED_GREY + _DRIFT)
+    if np.count_nonzero(lighter) > _STRAY_SHARE * np.count_nonzero(image == _UNEXPLORED_GREY):
+        return False
+    columns = lighter[:-2] & lighter[1:-1] & lighter[2:]
+    return not (columns[:, :-2] & columns[:, 1:-1] & columns[:, 2:]).any()

@@ -1,20 +1,24 @@
 """`Graph`: a world whose moves are certain, where value iteration is a shortest-path search."""
 
+import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waypost.errors import InvalidInput
-from waypost.mdp import search
+from waypost.mdp import detour, search
 from waypost.mdp.search import Costs, Incoming
 
 MAX_COST_RATIO = 10_000
 """Of the dearest move to the cheapest. The searches keep a bucket for each multiple."""
+
+_DETOUR_NODES = 1 << 15  # Past this many states, `search` is quicker than a detour's heap.
+_SEARCHES_BEFORE_LANDMARKS = 2  # They cost nine solved goals, which one plan should not wait for.
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,40 @@ class Graph:
             _positive("weights", weights, self.state_count, np.float32),
         )
         self.opposite = None if opposite is None else self._checked_opposite(np.asarray(opposite))
+        # The states that lead to each one, by the opposite of each action.
+        self._predecessors = None if opposite is None else self.successors
+        self._unrestricted: Graph | None = None
+        self._unguided_searches = 0
+
+    def restricted(
+        self,
+        successors: NDArray[np.int32],
+        predecessors: NDArray[np.int32] | None,
+        weights: NDArray[np.float32],
+    ) -> Self:
+        """This reversible graph with fewer moves and no lower weights. It shares the landmarks.
+
+        `predecessors[state, action]` is `successors` for the moves whose opposite is left. Without
+        it, every move that is left must reverse. The tables are neither copied nor checked.
+        """
+        graph = copy.copy(self)
+        for name in ("regions", "_even", "_landmarks"):
+            vars(graph).pop(name, None)
+        graph.successors, graph._unrestricted = successors, self._unrestricted or self
+        graph._predecessors = successors if predecessors is None else predecessors
+        graph.opposite = self.opposite if predecessors is None else None
+        if not np.array_equal(weights, self.costs.weights):
+            costs = _checked_costs(2 * self.costs.half_steps, weights)
+            graph.costs = self.costs._replace(
+                weights=weights, uniform=np.empty(0), dearest=costs.dearest
+            )
+        return graph
 
     @property
     def nbytes(self) -> int:
         """The memory that the graph holds when warm."""
+        if self._unrestricted:
+            return self.successors.nbytes * (1 + (self.opposite is None)) + 4 * self.state_count
         reversible = self.opposite is not None
         derived = 8 * self.state_count * (search.LANDMARKS if reversible else self.action_count + 1)
         return self.successors.nbytes + 8 * self.state_count + derived
@@ -66,6 +100,7 @@ class Graph:
     def warm(self) -> None:
         """Do now what the first search would otherwise wait for."""
         self.follow(self.cost_to_go(0), 0)
+        (self._unrestricted or self)._unguided_searches = _SEARCHES_BEFORE_LANDMARKS
         self.search(0, 0)
 
     def move_costs(self) -> NDArray[np.float64]:
@@ -81,10 +116,11 @@ class Graph:
     ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
         """`cost_to_go`, and the states with a route, each after all that its best moves lead to."""
         labels, ends = self._labels(blocked), checked_states(goals, self.state_count)
+        moves = self.successors if self._predecessors is None else self._predecessors
         if self._even:
-            order = search.breadth_first(self.successors, *self._even, ends, labels)
+            order = search.breadth_first(moves, *self._even, ends, labels)
         else:
-            order = search.dijkstra(self.successors, self._incoming, self.costs, ends, labels)
+            order = search.dijkstra(moves, self._incoming, self.costs, ends, labels)
         return (labels if blocked is None else np.abs(labels, out=labels)), order
 
     def reachable(self, start: int, blocked: ArrayLike | None = None) -> NDArray[np.bool_]:
@@ -103,17 +139,50 @@ class Graph:
     def search(self, start: int, goal: int, blocked: ArrayLike | None = None) -> Route | None:
         """The route that `follow` would give. Where moves reverse, it solves few states."""
         start, goal, labels = self._state(start), self._state(goal), self._labels(blocked)
-        if self.regions[start] != self.regions[goal] or min(labels[start], labels[goal]) < 0:
+        whole = self._unrestricted or self
+        if whole.regions[start] != whole.regions[goal] or min(labels[start], labels[goal]) < 0:
             return None
-        if self.opposite is not None:
-            guide = self._landmarks
-            done = search.a_star(self.successors, self.costs, guide, goal, start, labels)
+        if whole._unguided_searches < _SEARCHES_BEFORE_LANDMARKS:
+            whole._unguided_searches += 1
+        elif self._predecessors is not None:
+            guide = whole._landmarks
+            done = search.a_star(self._predecessors, self.costs, guide, goal, start, labels)
             # The trace can fail only on a route so dear that its sums are no longer exact.
             if done and (
                 (route := self._trace(labels, guide, start, goal)) or labels[start] == np.inf
             ):
                 return route
         return self.follow(self.cost_to_go(goal, blocked), start)
+
+    def detour(
+        self,
+        cost_to_go: NDArray[np.float64],
+        start: int,
+        goal: int,
+        blocked: NDArray[np.bool_],
+        listed: NDArray[np.int32],
+        slack: float = 0.0,
+    ) -> Route | None:
+        """A route round `blocked` states, given the goal's `cost_to_go` without them.
+
+        It costs at most 1 + `slack` times the least. `listed` holds at least the blocked states.
+        """
+        route = self.follow(cost_to_go, start)
+        if route is None or not blocked[route.states].any():
+            return route
+        if blocked[start] or blocked[goal]:
+            return None
+        # A best route only descends, so below the lowest blocked state it is clear.
+        horizon, weight = cost_to_go[listed].min(), 1 + max(slack, 1e-9)
+        states, actions, cost = detour.weighted_a_star(
+            self.successors, self.costs, cost_to_go, blocked, horizon, start, weight, _DETOUR_NODES
+        )
+        if cost == detour.GAVE_UP:
+            return self.search(start, goal, blocked)
+        if cost == detour.NO_ROUTE or not (rest := self.follow(cost_to_go, states[-1])):
+            return None
+        states, actions = np.append(states, rest.states[1:]), np.append(actions, rest.actions)
+        return Route(states, actions, cost + rest.cost)
 
     def _trace(
         self, labels: NDArray[np.float64], landmarks: NDArray[np.float64], start: int, goal: int
@@ -137,16 +206,16 @@ class Graph:
     @cached_property
     def _even(self) -> tuple[int, float] | None:
         """If every move reverses and costs the same: the actions that matter, and that cost."""
-        if self.opposite is None or not len(self.costs.uniform):
+        if self._predecessors is None or not len(self.costs.uniform):
             return None
-        used = np.flatnonzero([column.max() >= 0 for column in self.successors.T])
+        used = np.flatnonzero([column.max() >= 0 for column in self._predecessors.T])
         costs = np.unique(self.costs.uniform[used])
         return (int(used[-1]) + 1, float(costs[0])) if len(costs) == 1 else None
 
     @cached_property
     def _incoming(self) -> Incoming | None:
         """None for a reversible graph, whose successors are its predecessors."""
-        if self.opposite is not None:
+        if self._predecessors is not None:
             return None
         moves = np.flatnonzero(self.successors >= 0)
         targets = self.successors.ravel()[moves]

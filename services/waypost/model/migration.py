@@ -37,6 +37,21 @@ def _estimator_only(body: Snapshot) -> dict[str, Snapshot]:
     return {"estimator": body}
 
 
+def _map(body: Snapshot) -> dict[str, Snapshot]:
+    """Its states kept the radius from blocked cells' centres, even on a map in metres.
+
+    They stay, with their numbers and scores, but no plan uses those where the robot does not fit.
+    """
+    from waypost.maps.distances import squared_gaps
+    from waypost.maps.floor import Safety
+    from waypost.maps.grid import GridMap
+
+    grid = GridMap.from_snapshot(Snapshot(body.meta["grid"], body.arrays))
+    safety = Safety(**body.meta["safety"])
+    states = squared_gaps(safety.passable(grid)) > safety.reach(grid)
+    return {"estimator": Snapshot(body.meta, body.arrays | {"states": states})}
+
+
 def _sampled(body: Snapshot) -> dict[str, Snapshot]:
     """It kept a row for each step: state, action and next state."""
     from waypost.abstraction.counts import Counts
@@ -75,7 +90,7 @@ def _abstraction(body: Snapshot) -> dict[str, Snapshot]:
 
 
 _KINDS = {
-    "map": ("MapCells", _estimator_only),
+    "map": ("MapCells", _map),
     "table": ("ListedStates", _estimator_only),
     "sampled": ("NearestSample", _sampled),
     "abstraction": ("EncodedStates", _abstraction),

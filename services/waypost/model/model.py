@@ -1,8 +1,8 @@
 """`Model`: all that the services, the command line and the pictures know about a learned world."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,13 +18,15 @@ from waypost.files import WorldFile
 from waypost.maps.grid import GridMap
 from waypost.model.parts import Parts
 from waypost.model.storage import MAX_MODEL_BYTES, read_parts, snapshot_of
-from waypost.navigation.plan import Guidance, Plan, Position
+from waypost.navigation.plan import Guidance, Place, Plan, Position
+from waypost.navigation.site import Site
 
 if TYPE_CHECKING:  # A model imports only the parts that it has, so that a command starts quickly.
     from waypost.abstraction.policy import Policy
     from waypost.experience.state_table import StateTable
     from waypost.mdp import Graph, Mdp
     from waypost.navigation.navigator import Navigator
+    from waypost.navigation.rules import Rule
     from waypost.navigation.table_navigator import TableNavigator
 
 T = TypeVar("T")
@@ -44,7 +46,7 @@ class DecisionPoint:
 
 
 class Model(Parts):
-    """A learned world. It never changes, and threads may share it. Each verb needs a part."""
+    """A learned world. Only its rules change, and threads may share it. Each verb needs a part."""
 
     def need(self, part: T | None, what: str, source: str) -> T:
         """`part`, without which the model cannot give `what`. Training on `source` provides it."""
@@ -54,14 +56,18 @@ class Model(Parts):
             raise Refused("UNSUPPORTED", message)
         return part
 
-    @cached_property
+    @property
     def navigator(self) -> "Navigator | None":
-        """Plans on a map."""
+        """Plans on a map, under the rules in force now."""
+        return self._site.navigator if self._site else None
+
+    @cached_property
+    def _site(self) -> Site | None:
         if self.estimator.floor is None:
             return None
         from waypost.navigation.navigator import Navigator
 
-        return Navigator(self.estimator.floor, self.decisions.points)
+        return Site(Navigator(self.estimator.floor, self.decisions.points))
 
     @cached_property
     def table_navigator(self) -> "TableNavigator | None":
@@ -146,7 +152,7 @@ class Model(Parts):
         """The floor that `positions` lie on."""
         return self.need(self.estimator.grid, "a floor plan", MAP_OR_MINIGRID)
 
-    def plan(self, start: ArrayLike, goal: ArrayLike, **options: Any) -> Plan:
+    def plan(self, start: Place, goal: Place, **options: Any) -> Plan:
         """A best route from `start` to `goal`. On a map, `Navigator.plan` has the options."""
         return self._planner("plans between positions").plan(start, goal, **options)
 
@@ -154,22 +160,45 @@ class Model(Parts):
         """The fewest actions that win a MiniGrid episode, by default from the world's own start."""
         return self.need(self.table_navigator, "a mission's plan", MINIGRID).plan_mission(start)
 
-    def guide(self, position: ArrayLike, goal: ArrayLike, **options: Any) -> Guidance:
+    def guide(self, position: Place, goal: Place, **options: Any) -> Guidance:
         """What a robot at `position` should do next on its way to `goal`."""
         return self.need(self.navigator, "guidance", MAP).guide(position, goal, **options)
 
-    def cost_matrix(self, stations: ArrayLike, *, tolerance: float = 0.0) -> Float64s:
+    def cost_matrix(self, stations: Any, *, tolerance: float = 0.0) -> Float64s:
         """The cost of a best route from each station (row) to each other (column)."""
         columns = list(self.cost_columns(stations, tolerance))
         return np.array(columns).reshape(len(columns), len(columns)).T
 
-    def cost_columns(self, stations: ArrayLike, tolerance: float = 0.0) -> Iterator[Float64s]:
+    def cost_columns(self, stations: Any, tolerance: float = 0.0) -> Iterator[Float64s]:
         """The columns of `cost_matrix`, each solved only when it is asked for."""
         return self.need(self.navigator, "a cost matrix", MAP).cost_columns(stations, tolerance)
 
-    def values(self, goal: ArrayLike) -> Float64s:
+    def values(self, goal: Place) -> Float64s:
         """Each state's value for reaching `goal`: minus the cost to go, or -inf with no route."""
         return 0.0 - self._planner("values for a position").cost_to_go(goal)
+
+    def set_rule(self, name: str, **fields: Any) -> "Rule":
+        """Add a site rule, or replace the one of this name. `Rule` has the fields."""
+        from waypost.navigation.rules import Rule
+
+        site, rule = self.need(self._site, "site rules", MAP), Rule.parse(name, **fields)
+        site.set_rule(rule)
+        return rule
+
+    def delete_rule(self, name: str) -> None:
+        self.need(self._site, "site rules", MAP).delete_rule(name)
+
+    def rules(self) -> "list[Rule]":
+        """The rules in force, by name. A model's file does not hold them."""
+        return list(self.navigator.rules) if self.navigator else []
+
+    def with_rules(self, rules: "Iterable[Rule]") -> "Model":
+        """The same model under `rules` in place of its own. This one is left as it is."""
+        ruled, rules = replace(self), list(rules)
+        if rules or self.navigator:
+            navigator = self.need(self.navigator, "site rules", MAP)
+            vars(ruled)["_site"] = Site(navigator.with_rules(rules))
+        return ruled
 
     def route_graph(self) -> dict[str, Any]:
         """A nav2_route graph, as GeoJSON."""
@@ -185,6 +214,10 @@ class Model(Parts):
 
     def warm(self) -> None:
         """Do now what the first request would otherwise wait for."""
+        if self.navigator:
+            from waypost.navigation.warming import load_compiled_code
+
+            load_compiled_code()
         for part in (self.estimator, self.navigator, self.table_navigator, self.controller):
             if part:
                 part.warm()
@@ -204,8 +237,12 @@ class Model(Parts):
         return snapshot_of(self).pack()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process, as in `multiprocessing`, gets what a file would hold."""
-        return from_bytes, (self.to_bytes(),)
+        """Another process, as in `multiprocessing`, gets what a file would hold, and the rules."""
+        return _unpickled, (self.to_bytes(), self.rules())
+
+
+def _unpickled(data: bytes, rules: "list[Rule]") -> Model:
+    return from_bytes(data).with_rules(rules) if rules else from_bytes(data)
 
 
 def from_bytes(data: bytes) -> Model:

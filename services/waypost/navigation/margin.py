@@ -1,73 +1,95 @@
-"""Lead a robot that starts too near a wall out to where it may drive."""
+"""The way out for a robot that starts too near something, or just inside it.
 
-import heapq
+It is one short straight line, along which the body's overlap with walls, with closed zones and
+with obstacles never grows. So it cannot squeeze the robot into a gap that is too narrow.
+"""
+
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
-from waypost.arrays import Int32s
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
-from waypost.maps.grid import STEPS
+from waypost.maps.floor import Floor
+from waypost.maps.grid import KEEPOUT
+from waypost.maps.lines import Space, cells_on_line, obeys_one_way, squared_to_cell
+from waypost.navigation.overlay import around
+
+_LEAST_RADIUS = 0.25  # Cells. A line is sampled this finely, so even a point clips no corner.
+
+
+def longest_way_out(floor: Floor) -> float:
+    """In cells, from where the robot's centre is on the floor: its diameter and one more."""
+    return max(2 * math.sqrt(floor.reach) + 1, 2.0)
 
 
 @compiled
-def ways_out(
-    gaps: Int32s, reach: float, state_of: Int32s, regions: Int32s, moves: int, column: int, row: int
-) -> list[Int32s]:
-    """The cells from a start in the margin to a drivable cell, for each region close by.
-
-    The best way comes first. Nearness to a wall is so dear that a way leads straight off it, and
-    none comes more than a cell nearer than the start is. One that is longer than the best by more
-    than the radius does not count: it would squeeze the robot through a narrow door.
-    """
-    width = gaps.shape[1]
-    least = max(math.sqrt(gaps[row, column]) - 1, 0.0) ** 2
-    first = row * width + column
-    came_from = {first: -1}
-    costs = {first: 0.0}
-    queue = [(0.0, 0.0, first)]
-    ways = [np.empty((0, 2), np.int32) for _ in range(0)]
-    found = {np.int32(0)}
-    longest = np.inf
-    while queue:
-        cost, length, place = heapq.heappop(queue)
-        row, column = divmod(place, width)
-        if cost > costs[place] or length > longest:
-            continue
-        if gaps[row, column] > reach:
-            if regions[state_of[row, column]] not in found:
-                found.add(regions[state_of[row, column]])
-                ways.append(_trace(came_from, place, width))
-                longest = min(longest, length + math.sqrt(reach))
-            continue
-        for across, down in STEPS[:moves]:
-            gap = _gap_after(gaps, column, row, across, down)
-            if gap <= least:
-                continue
-            step, reached = math.hypot(across, down), place + down * width + across
-            offer = cost + step * (reach / gap) ** 2
-            if reached not in costs or offer < costs[reached]:
-                costs[reached], came_from[reached] = offer, place
-                heapq.heappush(queue, (offer, length + step, reached))
-    return ways
+def length_inside(
+    space: Space, kinds: NDArray[np.uint8], discs: Float64s, line: tuple[float, float, float, float]
+) -> float:
+    """How far along a way out the robot's centre is inside something; inf if it is no way out."""
+    x0, y0, x1, y1 = line
+    cells, entries = cells_on_line(x0, y0, x1, y1)
+    if not obeys_one_way(space.against, cells, entries, x1 - x0, y1 - y0):
+        return np.inf
+    radius, length = max(math.sqrt(space.reach), _LEAST_RADIUS), math.hypot(x1 - x0, y1 - y0)
+    steps = int(length / max(_LEAST_RADIUS, radius / 16)) + 1
+    best, inside = np.zeros(3), 0.0
+    for step in range(steps + 1):
+        x, y = x0 + (x1 - x0) * step / steps, y0 + (y1 - y0) * step / steps
+        for kind, clearance in enumerate(clearances(space.gaps, kinds, discs, x, y, radius)):
+            # Zones are rounded out to cells, so the way past one may seem to near it a little.
+            rounding = min(0.5, best[kind] / 2) if kind == 1 and best[kind] < radius else 1e-6
+            if clearance < best[kind] - rounding:
+                return np.inf
+            best[kind] = max(best[kind], clearance)
+        if best[2] == 0:
+            inside = length * step / steps
+    for index in range(len(cells)):
+        if space.gaps[cells[index, 1], cells[index, 0]] == 0:
+            inside = max(inside, length * entries[index + 1])
+    return inside
 
 
 @compiled
-def _gap_after(gaps: Int32s, column: int, row: int, across: int, down: int) -> int:
-    """The gap of the cell that a move leads to; 0 if it leaves the map or cuts a corner."""
-    if not (0 <= row + down < gaps.shape[0] and 0 <= column + across < gaps.shape[1]):
-        return 0
-    if gaps[row + down, column] == 0 or gaps[row, column + across] == 0:
-        return 0
-    return gaps[row + down, column + across]
+def clearances(
+    gaps: Int32s, kinds: NDArray[np.uint8], discs: Float64s, x: float, y: float, most: float
+) -> tuple[float, float, float]:
+    """From a point to the edges of walls, of keepout cells and of discs, each up to `most`."""
+    height, width = gaps.shape
+    border = min(x + 0.5, y + 0.5, width - 0.5 - x, height - 0.5 - y)
+    wall, keepout, disc = min(most, border) ** 2, most**2, most
+    for row in around(y, most + 0.5, height):
+        for column in around(x, most + 0.5, width):
+            if gaps[row, column] == 0:
+                squared = squared_to_cell(x - column, y - row, 0.5)
+                if kinds[row, column] == KEEPOUT:
+                    keepout = min(keepout, squared)
+                else:
+                    wall = min(wall, squared)
+    for index in range(len(discs)):
+        centre = math.sqrt((x - discs[index, 0]) ** 2 + (y - discs[index, 1]) ** 2)
+        disc = min(disc, max(centre - discs[index, 2], 0.0))
+    return math.sqrt(wall), math.sqrt(keepout), disc
 
 
 @compiled
-def _trace(came_from: dict[int, int], place: int, width: int) -> Int32s:
-    backwards = [place]
-    while came_from[backwards[-1]] >= 0:
-        backwards.append(came_from[backwards[-1]])
-    cells = np.empty((len(backwards), 2), np.int32)
-    for index, passed in enumerate(backwards[::-1]):
-        cells[index, 1], cells[index, 0] = divmod(passed, width)
-    return cells
+def depth_in_wall(gaps: Int32s, x: float, y: float, most: float) -> float:
+    """From a point to the nearest cell that is not blocked, or inf if that is over `most`."""
+    least = np.inf
+    for row in around(y, most + 0.5, gaps.shape[0]):
+        for column in around(x, most + 0.5, gaps.shape[1]):
+            if gaps[row, column]:
+                least = min(least, math.sqrt(squared_to_cell(x - column, y - row, 0.5)))
+    return least if least <= most else np.inf
+
+
+def cells_between(floor: Floor, first: tuple[int, int], last: tuple[int, int]) -> Int32s:
+    """Moves that follow the straight line between two cells, without the last cell."""
+    if floor.grid.moves == 8:
+        count = max(abs(last[0] - first[0]), abs(last[1] - first[1]))
+        return np.linspace(first, last, count, endpoint=False).round().astype(np.int32)
+    cells, entries = cells_on_line(*map(float, first), *map(float, last))
+    # Where the line passes through a corner, either cell beside it will do.
+    return np.delete(cells, np.flatnonzero(entries[:-2] == entries[2:]), axis=0)[:-1]

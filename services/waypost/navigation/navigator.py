@@ -1,208 +1,313 @@
-"""Plans, guidance and costs between positions on a floor."""
+"""Plans, guidance and costs between positions on a floor, under a site's rules."""
 
+import copy
 import math
-from collections.abc import Iterator
-from functools import cached_property, partial
-from itertools import groupby, pairwise
+import time
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import groupby
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from waypost.arrays import Int32s
+from waypost.arrays import Float64s, Int32s
 from waypost.cache import GoalCache
-from waypost.errors import InvalidInput, LimitExceeded, Refused
+from waypost.deadline import check_deadline
+from waypost.errors import InvalidInput, Refused
 from waypost.maps.floor import Floor
 from waypost.maps.grid import STEPS
 from waypost.mdp import Graph, Route
-from waypost.navigation import passing
-from waypost.navigation.margin import ways_out
-from waypost.navigation.overlay import Departure, Endpoint, ObstacleOverlay, places
-from waypost.navigation.plan import Guidance, Plan, Position, Waypoint
-from waypost.navigation.waypoints import corners, first_corner
+from waypost.navigation import passing, poses, refusals
+from waypost.navigation.anchors import any_state, arrival
+from waypost.navigation.endpoints import Endpoint, endpoint, endpoints, point_in
+from waypost.navigation.itinerary import Itinerary, ItinerarySearch
+from waypost.navigation.margin import cells_between
+from waypost.navigation.overlay import ObstacleOverlay
+from waypost.navigation.plan import Guidance, Place, Plan, Position, Waypoint
+from waypost.navigation.router import Router
+from waypost.navigation.rules import Rule, checked_rules
+from waypost.navigation.waypoints import corners
+from waypost.navigation.zones import check_effect, floor_under
 
 MAX_VIA_POINTS = 1_000
-MAX_VIA_STEPS = 200_000
 MAX_STATIONS = 500
-
-# One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
-_SEARCHES_BEFORE_SOLVING = 2
 
 _MOVE_OF_STEP = np.zeros(9, np.int32)
 _MOVE_OF_STEP[STEPS @ (3, 1)] = np.arange(len(STEPS))
-
-_new_waypoint = partial(tuple.__new__, Waypoint)  # Skips the constructor, which is slow Python.
+_NO_CELLS = np.empty((0, 2), np.int32)
 
 
 def graph_of(floor: Floor) -> Graph:
-    """The floor's moves and their costs."""
+    """The moves of a floor without one-way zones, and their costs."""
     opposite = np.arange(floor.grid.moves) ^ 2
     return Graph(floor.successors(), floor.move_lengths, floor.weights, opposite)
 
 
 class Navigator:
-    """`points` are the states of the decision points that plans list.
+    """`points` are the states of the decision points that plans list. It never changes."""
 
-    `graph` may leave out some of the floor's moves, if it is directed: it has no `opposite`.
-    """
-
-    def __init__(self, floor: Floor, points: ArrayLike = (), graph: Graph | None = None) -> None:
-        self.floor, self.graph = floor, graph or graph_of(floor)
-        self.goals = GoalCache()
-        self.nbytes = self.graph.nbytes + 5 * len(floor.cells)
+    def __init__(self, floor: Floor, points: ArrayLike = ()) -> None:
+        self.rules: tuple[Rule, ...] = ()
+        self.stations: dict[str, Position] = {}
+        self.expires = math.inf
+        """When the first of `rules` ends, in seconds since 1970."""
+        self._router = self._unruled = Router(floor, graph_of(floor))
         self._points = np.asarray(points, np.int32)
-        self._searches = np.zeros(len(floor.cells), np.uint8)
+
+    @property
+    def floor(self) -> Floor:
+        """With the rules' zones on it."""
+        return self._router.floor
+
+    @property
+    def graph(self) -> Graph:
+        """Directed, if there are one-way zones."""
+        return self._router.graph
+
+    @property
+    def goals(self) -> GoalCache:
+        return self._router.goals
+
+    @property
+    def nbytes(self) -> int:
+        unruled = self._unruled.graph.nbytes + 5 * len(self.floor.cells)
+        if self._router is self._unruled:
+            return unruled
+        # A cell has a kind, gap, flag, limit and direction; a state has a region and a counter.
+        return unruled + self.graph.nbytes + 11 * self.floor.gaps.size + 5 * len(self.floor.cells)
+
+    def with_rules(self, rules: Iterable[Rule]) -> Self:
+        """A navigator with the same states, under those of `rules` that are in force now.
+
+        They replace this one's. If the zones are the same, so are the solved goals.
+        """
+        now, ruled = time.time(), copy.copy(self)
+        ruled.rules = tuple(rule for rule in checked_rules(rules) if rule.in_force(now))
+        ruled.stations = {rule.name: rule.pose for rule in ruled.rules if rule.pose}
+        ruled.expires = min((rule.expires or math.inf for rule in ruled.rules), default=math.inf)
+        zones = [rule for rule in ruled.rules if rule.polygon]
+        if not zones:
+            ruled._router = self._unruled
+        elif zones != [rule for rule in self.rules if rule.polygon]:
+            ruled._router = self._unruled.restricted_to(floor_under(self._unruled.floor, zones))
+        return ruled
+
+    def check_rule(self, rule: Rule) -> None:
+        """Refuse a rule that is off the map, or has already expired."""
+        check_effect(self.floor.grid, rule)
 
     def plan(
         self,
-        start: ArrayLike,
-        goal: ArrayLike,
+        start: Place,
+        goal: Place,
         *,
-        via: ArrayLike = (),
+        via: Any = (),
         tolerance: float = 0.0,
         obstacles: Any = (),
+        spacing: float | None = None,
         **unknown: Any,
     ) -> Plan:
         """A best route from `start` through each of `via` to `goal`.
 
         A goal or via point that cannot be reached gives way to the nearest cell that can, within
-        `tolerance`. `obstacles` are discs, (x, y, radius), that hold for this plan only.
+        `tolerance`. `obstacles` are discs, (x, y, radius), that hold for this plan only. With a
+        `spacing`, the plan has `poses`.
         """
         for name in unknown:
-            known = "the options are via, tolerance and obstacles"
+            known = "the options are via, tolerance, obstacles and spacing"
             raise InvalidInput("BAD_REQUEST", f"a plan has no option {name!r}; {known}")
-        (origin,) = places(self.floor, "start", [start])
-        stops = places(self.floor, "via", via)
-        if len(stops) > MAX_VIA_POINTS:
-            raise LimitExceeded("BATCH_TOO_LARGE", f"a plan may have {MAX_VIA_POINTS:,} via points")
-        stops += places(self.floor, "goal", [goal])
-        overlay = ObstacleOverlay(self.floor, obstacles)
-        departure, ends = self._itinerary(overlay, origin, stops, _checked(tolerance))
-        routes = self._routes(overlay, [departure.state, *ends])
+        if spacing is not None and not (isinstance(spacing, Real) and 0 < spacing < math.inf):
+            raise InvalidInput("BAD_REQUEST", "spacing must be a finite number above 0")
+        floor, origin = self.floor, self._endpoint("start", start)
+        stops = endpoints(floor.grid, self.stations, "via", via, MAX_VIA_POINTS)
+        stops.append(self._endpoint("goal", goal))
+        overlay = ObstacleOverlay(floor, obstacles)
+        found = self._itinerary(overlay, origin, stops, tolerance, replan=False)
 
+        routes, lead = [leg.route for leg in found.legs], self._lead(origin, found)
         legs = [self._cells(route) for route in routes]
-        legs[0] = np.concatenate([departure.lead, legs[0]])
-        cells = np.concatenate([legs[0][:1], *(leg[1:] for leg in legs)])
-        turns = np.concatenate([cells[:1], *(leg.take(corners(overlay, leg), 0) for leg in legs)])
+        cells = np.concatenate([lead, legs[0], *(leg[1:] for leg in legs[1:])])
         actions = _moves(cells)
         points = [point for route in routes for point in self._passed(route)]
+        turns = self._corners(overlay, origin, found, legs)
+        split, speeds = poses.with_speeds(floor, turns, found.departure.way_out)
+        lengths = np.hypot(*(split[1:] - split[:-1]).T) * floor.grid.resolution
+        waypoints = self._waypoints(split, origin, stops)
         return Plan(
             path=self._positions(cells),
             actions=actions.tolist(),
-            length=float(self.floor.move_lengths.take(actions).sum()),
-            cost=self._lead_cost(departure) + sum(route.cost for route in routes),
-            decisions=self._positions(self.floor.cells[_without_repeats(points)]),
-            waypoints=_with_headings(self.floor.grid.to_positions(turns)),
+            length=float(floor.move_lengths.take(actions).sum()),
+            cost=self._lead_cost(lead, found) + sum(route.cost for route in routes),
+            decisions=self._positions(floor.cells[_without_repeats(points)]),
+            waypoints=waypoints,
+            speeds=speeds,
+            duration=float((lengths / speeds).sum()),
+            way_out=[(x, y) for x, y, _ in waypoints[:2]] if found.departure.way_out else [],
+            poses=poses.spaced(self._waypoints(turns, origin, stops), spacing, origin.heading)
+            if spacing
+            else [],
         )
 
     def guide(
-        self, position: ArrayLike, goal: ArrayLike, *, tolerance: float = 0.0, obstacles: Any = ()
+        self, position: Place, goal: Place, *, tolerance: float = 0.0, obstacles: Any = ()
     ) -> Guidance:
-        (origin,) = places(self.floor, "start", [position])
-        stops = places(self.floor, "goal", [goal])
-        overlay = ObstacleOverlay(self.floor, obstacles)
-        departure, (end,) = self._itinerary(overlay, origin, stops, _checked(tolerance))
-        route = self._route(overlay, departure.state, end, recurs=True)
+        """The first line of a plan. An obstacle on the goal stops only a robot that reaches it."""
+        floor, origin = self.floor, self._endpoint("start", position)
+        stop, overlay = self._endpoint("goal", goal), ObstacleOverlay(floor, obstacles)
+        found = self._itinerary(overlay, origin, [stop], tolerance, replan=True)
 
-        cells = np.concatenate([departure.lead, self._cells(route)])
-        ((x, y),) = self._positions(cells[[first_corner(overlay, cells, origin.position)]])
-        point = passing.next_ahead(self._owners, self.floor.cells, route.states)
+        departure, (leg,) = found.departure, found.legs
+        end = leg.arrival.point
+        here = origin.column, origin.row
+        waits = leg.arrival.miss > tolerance / floor.grid.resolution + 1e-6
+        arrived = not waits and here == (math.floor(end[0] + 0.5), math.floor(end[1] + 0.5))
+        if departure.way_out and not arrived:
+            end = overlay.centre(departure.state)
+        elif not (arrived or departure.direct):
+            exact = point_in(floor.grid, origin.position, *here)
+            end = corners(overlay, exact, self._cells(leg.route), end, most=1)[0]
+        ((x, y),) = self._exact(np.array([end]), [stop]).tolist()
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
+        point = passing.next_ahead(self._owners, floor.cells, leg.route.states)
         return Guidance(
-            waypoint=Waypoint(x, y, heading),
-            decision=self._positions(self.floor.cells[[point]])[0] if point >= 0 else None,
-            cost_to_go=self._lead_cost(departure) + route.cost,
-            arrived=len(cells) == 1,
-            goal_state=end,
+            waypoint=Waypoint(
+                x, y, stop.heading if arrived and stop.heading is not None else heading
+            ),
+            decision=self._positions(floor.cells[[point]])[0] if point >= 0 else None,
+            cost_to_go=self._lead_cost(self._lead(origin, found), found) + leg.route.cost,
+            arrived=arrived,
+            goal_state=leg.arrival.state,
+            speed=poses.speed_at(floor, *here),
+            way_out=departure.way_out,
+            goal_occupied=leg.occupied,
         )
 
-    def cost_to_go(self, goal: ArrayLike) -> NDArray[np.float64]:
-        (state,) = self._states("goal", [goal], 0.0)
-        return self._solved(state)
+    def cost_to_go(self, goal: Place) -> Float64s:
+        (state,) = self._states([self._endpoint("goal", goal)], 0.0)
+        return self._router.cost_to_go(state)
 
-    def cost_columns(self, stations: ArrayLike, tolerance: float) -> Iterator[NDArray[np.float64]]:
+    def cost_columns(self, stations: Any, tolerance: float) -> Iterator[Float64s]:
         """For each station, the cost to it from every one. Each is solved when it is asked for."""
-        states = self._states("station", stations, _checked(tolerance))
+        stops = endpoints(self.floor.grid, self.stations, "station", stations, MAX_STATIONS)
+        states = self._states(stops, tolerance)
         for state in states:
-            yield self._solved(state)[states]
+            check_deadline()
+            yield self._router.cost_to_go(state, keep=False)[states]
 
     def warm(self) -> None:
-        """Load every compiled loop, and build every table, that a request can need."""
+        """Build every table that a request can need."""
         self.graph.warm()
-        floor = self.floor
-        column, row = floor.cells[0].tolist()
-        overlay, cells = ObstacleOverlay(floor, floor.grid.corners()[:1]), floor.cells[[0, 0]]
-        corners(overlay, cells)
-        first_corner(overlay, cells, np.zeros(2))
-        ways_out(floor.gaps, floor.reach, floor.state_of, floor.regions, 4, column, row)
-        passing.warm(self._owners, floor.cells)
+        passing.warm(self._owners, self.floor.cells)
+        self.floor.regions  # noqa: B018
 
     @cached_property
     def _owners(self) -> Int32s:
-        return passing.claims(self.floor, self._points)
+        return passing.claims(self._unruled.floor, self._points)
 
-    def _states(self, role: str, positions: Any, tolerance: float) -> list[int]:
-        overlay, stops = ObstacleOverlay(self.floor), places(self.floor, role, positions)
-        if len(stops) > MAX_STATIONS:
-            raise LimitExceeded(
-                "BATCH_TOO_LARGE", f"a cost matrix may have {MAX_STATIONS:,} stations"
-            )
-        return [state for stop in stops if (state := overlay.stop(stop, tolerance)) is not None]
+    def _endpoint(self, role: str, given: Place) -> Endpoint:
+        return endpoint(self.floor.grid, self.stations, role, given)
 
-    def _solved(self, goal: int) -> NDArray[np.float64]:
-        self._searches[goal] = 0
-        return self.goals.get(goal, lambda: self.graph.cost_to_go(goal))
+    def _in_cells(self, tolerance: float) -> float:
+        if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
+            raise InvalidInput("BAD_REQUEST", "tolerance must be a finite number, 0 or more")
+        return float(min(tolerance, 1e100)) / self.floor.grid.resolution
+
+    def _states(self, stops: list[Endpoint], tolerance: float) -> list[int]:
+        overlay, in_cells, states = ObstacleOverlay(self.floor), self._in_cells(tolerance), []
+        for stop in stops:
+            if not (end := arrival(overlay, stop, in_cells, any_state)):
+                raise self._unreachable(overlay, stop, tolerance) or self._shut_in(stop)
+            states.append(end.state)
+        return states
 
     def _itinerary(
-        self, overlay: ObstacleOverlay, start: Endpoint, stops: list[Endpoint], tolerance: float
-    ) -> tuple[Departure, list[int]]:
-        """How to set out, and the state for each stop, each with a route from the one before."""
-        for departure in overlay.departures(start):
-            states = [departure.state]
-            for missed in stops:
-                end = overlay.stop(missed, tolerance, partial(self._reaches, overlay, states[-1]))
-                if end is None:
-                    break
-                states.append(end)
-            else:
-                return departure, states[1:]
-        radius, units = overlay.floor.safety.robot_radius, overlay.floor.grid.units
-        message = f"there is no route from {start} to {missed}"
-        message += f" for a robot of radius {radius:g} {units}" if radius else ""
-        message += " around the request's obstacles" if len(overlay.discs) else ""
+        self,
+        overlay: ObstacleOverlay,
+        start: Endpoint,
+        stops: list[Endpoint],
+        tolerance: float,
+        *,
+        replan: bool,
+    ) -> Itinerary:
+        in_cells = self._in_cells(tolerance)
+        found = ItinerarySearch(self._router, overlay, in_cells, replan=replan).best(start, stops)
+        if found and len(found.legs) == len(stops):
+            return found
+        if not found and refusals.is_inside(overlay, start):
+            raise refusals.blocked(overlay, self.rules, start, tolerance)
+        reached = len(found.legs) if found else 0
+        for stop in stops[reached:]:
+            if refusal := self._unreachable(overlay, stop, tolerance):
+                raise refusal
+
+        def has_route(router: Router) -> bool:
+            search = ItinerarySearch(router, ObstacleOverlay(router.floor), in_cells)
+            other = search.best(start, stops[: reached + 1])
+            return other is not None and len(other.legs) > reached
+
+        safety, units = self.floor.safety, self.floor.grid.units
+        message = f"there is no route from {start} to {stops[reached]}"
+        if len(overlay.discs) and has_route(self._router):
+            message += " around the request's obstacles"
+        elif self._router is not self._unruled and has_route(self._unruled):
+            message += " that obeys the site's closed and one-way zones"
+        elif not found:
+            raise self._shut_in(start)
+        elif safety.robot_radius:
+            message += f" for a robot of radius {safety.robot_radius:g} {units}"
         raise Refused("NO_PATH", message)
 
-    def _reaches(self, overlay: ObstacleOverlay, start: int, states: Int32s) -> NDArray[np.bool_]:
-        if self.graph.opposite is None:
-            return self.graph.reachable(start, overlay.blocked)[states]
-        joined = self.graph.regions if overlay.blocked is None else overlay.regions
-        return joined[states] == joined[start]
+    def _unreachable(
+        self, overlay: ObstacleOverlay, stop: Endpoint, tolerance: float
+    ) -> Refused | None:
+        """The refusal of a stop, if the robot fits neither on it nor within the tolerance."""
+        if overlay.fits(stop) or arrival(overlay, stop, self._in_cells(tolerance), any_state):
+            return None
+        return refusals.blocked(overlay, self.rules, stop, tolerance)
 
-    def _routes(self, overlay: ObstacleOverlay, states: list[int]) -> list[Route]:
-        routes, steps = [], 0
-        for start, goal in pairwise(states):
-            if steps > MAX_VIA_STEPS:
-                message = f"the route passes {MAX_VIA_STEPS:,} steps before its last via point"
-                raise LimitExceeded("BATCH_TOO_LARGE", message)
-            routes.append(self._route(overlay, start, goal))
-            steps += len(routes[-1].actions)
-        return routes
+    def _shut_in(self, place: Endpoint) -> Refused:
+        problem = "is shut in by gaps that are too narrow for the robot"
+        return Refused("NO_PATH", f"there is no route: {place} {problem}")
 
-    def _route(
-        self, overlay: ObstacleOverlay, start: int, goal: int, recurs: bool = False
-    ) -> Route:
-        """The best route between two states that have one."""
-        route = None
-        recurs = recurs or self._searches[goal] >= _SEARCHES_BEFORE_SOLVING
-        if goal in self.goals or (recurs and overlay.blocked is None):
-            route = self.graph.follow(self._solved(goal), start)
-        elif overlay.blocked is None:
-            self._searches[goal] += 1
-        if route is None or (overlay.blocked is not None and overlay.blocked[route.states].any()):
-            route = self.graph.search(start, goal, overlay.blocked)
-        assert route is not None
-        return route
+    def _corners(
+        self, overlay: ObstacleOverlay, origin: Endpoint, found: Itinerary, legs: list[Int32s]
+    ) -> Float64s:
+        """The ends of a plan's lines, in cells."""
+        departure, point = found.departure, origin.point
+        lines = [np.array([point])]
+        if departure.direct:
+            return np.array(list(dict.fromkeys([point, found.legs[0].arrival.point])))
+        if departure.way_out:
+            point = overlay.centre(departure.state)
+            lines.append(np.array([point]))
+        for leg, cells in zip(found.legs, legs, strict=True):
+            end, centre = leg.arrival.point, overlay.centre(leg.arrival.state)
+            if leg is not found.legs[-1] and not overlay.is_safe(end, centre):
+                end = centre  # The next leg starts there, and a one-way zone allows no way back.
+            lines.append(corners(overlay, point, cells, end))
+            point = end
+        return np.concatenate(lines)
+
+    def _waypoints(
+        self, points: Float64s, origin: Endpoint, stops: list[Endpoint]
+    ) -> list[Waypoint]:
+        last = stops[-1].heading
+        if last is None and len(points) == 1:
+            last = origin.heading
+        return poses.with_headings(self._exact(points, [origin, *stops]), last)
+
+    def _exact(self, points: Float64s, places: list[Endpoint]) -> NDArray[Any]:
+        """Points as positions. Those that a request named come back to the last digit."""
+        grid = self.floor.grid
+        if grid.frame is None:
+            return points if (points % 1).any() else points.astype(int)
+        positions, named = grid.to_positions(points), {p.point: p.position for p in places}
+        for index, (x, y) in enumerate(points.tolist()):
+            if (x, y) in named:
+                positions[index] = named[x, y]
+        return positions
 
     def _cells(self, route: Route) -> Int32s:
         return self.floor.cells.take(route.states, axis=0)  # Far quicker than indexing rows.
@@ -210,21 +315,22 @@ class Navigator:
     def _passed(self, route: Route) -> list[int]:
         return passing.passed(self._owners, self.floor.cells, route.states)
 
-    def _lead_cost(self, departure: Departure) -> float:
-        if not len(departure.lead):
+    def _lead(self, origin: Endpoint, found: Itinerary) -> Int32s:
+        """The cells that the robot crosses before its route's first."""
+        if not (found.departure.way_out or found.departure.direct):
+            return _NO_CELLS
+        column, row = self.floor.cells[found.departure.state].tolist()
+        return cells_between(self.floor, (origin.column, origin.row), (column, row))
+
+    def _lead_cost(self, lead: Int32s, found: Itinerary) -> float:
+        if not len(lead):
             return 0.0
-        cells = np.concatenate([departure.lead, self.floor.cells[[departure.state]]])
+        cells = np.concatenate([lead, self.floor.cells[[found.departure.state]]])
         weights = self.floor.weights_at(cells)
         return float(self.floor.move_lengths[_moves(cells)] @ (weights[:-1] + weights[1:]) / 2)
 
     def _positions(self, cells: Int32s) -> list[Position]:
         return list(zip(*self.floor.grid.to_positions(cells).T.tolist(), strict=True))
-
-
-def _checked(tolerance: float) -> float:
-    if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
-        raise InvalidInput("BAD_REQUEST", "tolerance must be a finite number, 0 or more")
-    return float(tolerance)
 
 
 def _moves(cells: Int32s) -> Int32s:
@@ -235,10 +341,3 @@ def _moves(cells: Int32s) -> Int32s:
 def _without_repeats(points: list[int]) -> list[int]:
     """A point at a via point ends one leg and starts the next, but is passed once."""
     return [point for point, _ in groupby(points)]
-
-
-def _with_headings(positions: NDArray[Any]) -> list[Waypoint]:
-    lines = positions[1:] - positions[:-1]
-    headings = np.arctan2(lines[:, 1], lines[:, 0]).tolist()
-    rows = zip(*positions.T.tolist(), headings + (headings[-1:] or [0.0]), strict=True)
-    return list(map(_new_waypoint, rows))

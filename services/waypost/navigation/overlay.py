@@ -1,151 +1,71 @@
-"""The floor as one request sees it: its obstacles, and where a route may start and stop."""
+"""The floor as one request sees it, with its obstacles. Nothing here reads the whole map."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
-from waypost.errors import InvalidInput, LimitExceeded, Refused
-from waypost.maps.floor import Floor
-from waypost.maps.grid import KEEPOUT, MAX_COORDINATE, OCCUPIED, UNKNOWN, as_positions, spell
-from waypost.navigation.margin import ways_out
+from waypost.errors import InvalidInput, LimitExceeded
+from waypost.maps.floor import Floor, Mask
+from waypost.maps.grid import MAX_COORDINATE
+from waypost.maps.lines import Space, line_is_clear, squared_distance
+from waypost.navigation.endpoints import Endpoint, Point
 
 MAX_OBSTACLES = 10_000
 MAX_OBSTACLE_CELLS = 100_000_000
 
-_NO_CELLS = np.empty((0, 2), np.int32)
-_NO_DISCS = np.empty((0, 3))
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """A position that a request names. Its `role`, such as "start", goes into its errors."""
-
-    role: str
-    position: NDArray[np.float64]
-    column: int
-    row: int
-
-    def __str__(self) -> str:
-        return f"{self.role} {spell(self.position)}"
-
-
-@dataclass(frozen=True)
-class Departure:
-    """How a robot gets from its start to a drivable state."""
-
-    lead: NDArray[np.int32]
-    """The cells of the safety margin that it crosses first, if any."""
-    state: int
-
-
-def places(floor: Floor, role: str, positions: Any) -> list[Endpoint]:
-    points = as_positions(positions, role)
-    if not len(points):
-        return []
-    cells = floor.grid.to_cells(points, role, f"{role.upper()}_OUTSIDE_MAP").tolist()
-    return [Endpoint(role, point, *cell) for point, cell in zip(points, cells, strict=True)]
+_NO_DISCS, _NO_MASK, _NO_STATES = np.empty((0, 3)), np.empty(0, bool), np.empty(0, np.int32)
 
 
 class ObstacleOverlay:
     def __init__(self, floor: Floor, obstacles: Any = ()) -> None:
         self.floor = floor
-        self.gaps = floor.gaps
-        self.blocked: NDArray[np.bool_] | None = None
-        """The states that obstacles close."""
         self.discs = _discs(floor, obstacles)
         """Each obstacle's column, row and radius, in cells."""
+        self.blocked, self.listed = _NO_MASK, _NO_STATES
+        """The states that obstacles close, as a mask and as a list. Both are empty without any."""
         if len(self.discs):
-            self.gaps = floor.gaps.copy()
+            self.blocked = np.zeros(len(floor.cells), bool)
             # A diagonal move must not cut an obstacle's corner, however small the robot.
-            _stamp(self.gaps, floor.reach, self.discs, 1.0 if floor.grid.moves == 8 else 0.0)
-            self.blocked = self.regions == 0
+            least = 1.0 if floor.grid.moves == 8 else 0.0
+            self.listed = _stamp(floor.state_of, floor.reach, self.discs, least, self.blocked)
 
-    @cached_property
-    def regions(self) -> NDArray[np.int32]:
-        floor = self.floor
-        return floor.regions_of(self.gaps > floor.reach) if len(self.discs) else floor.regions
-
-    def departures(self, start: Endpoint) -> list[Departure]:
-        """One for a drivable start. From the margin, the safest way into each region close by."""
-        floor, gap = self.floor, self.gaps[start.row, start.column]
-        if gap > floor.reach:
-            return [Departure(_NO_CELLS, int(floor.state_of[start.row, start.column]))]
-        if gap == 0:
-            raise self.refusal(start)
-        ways = ways_out(
-            self.gaps,
-            floor.reach,
-            floor.state_of,
-            self.regions,
-            floor.grid.moves,
-            start.column,
-            start.row,
-        )
-        if not ways:
-            problem = "is shut in by gaps that are too narrow for the robot"
-            raise Refused("NO_PATH", f"there is no route: {start} {problem}")
-        return [Departure(way[:-1], int(floor.state_of[way[-1, 1], way[-1, 0]])) for way in ways]
-
-    def stop(
-        self,
-        place: Endpoint,
-        tolerance: float,
-        reachable: Callable[[NDArray[np.int32]], NDArray[np.bool_]] | None = None,
-    ) -> int | None:
-        """The place's state or, failing that, the nearest within `tolerance`.
-
-        Only states that pass `reachable` will do; None means that none of those near does.
-        """
-        own = int(self.floor.state_of[place.row, place.column])
-        is_open = self.gaps[place.row, place.column] > self.floor.reach
-        if is_open and (reachable is None or reachable(np.array([own], np.int32))[0]):
-            return own
-        states = self._states_near(place, tolerance)
-        if not is_open and not len(states):
-            raise self.refusal(place, tolerance)
-        if reachable is not None:
-            states = states[reachable(states)]
-        if not len(states):
+    def open_state(self, place: Endpoint) -> int | None:
+        """The state of a place's own cell, if the robot may be there."""
+        if not self.floor.drivable[place.row, place.column]:
             return None
-        return int(states[self._squared_distances(place, states).argmin()])
+        state = int(self.floor.state_of[place.row, place.column])
+        return None if self.closes(state) else state
 
-    def _states_near(self, place: Endpoint, tolerance: float) -> NDArray[np.int32]:
-        radius = min(tolerance / self.floor.grid.resolution, sum(self.gaps.shape))
-        span = math.ceil(radius) + 1
-        rows = slice(max(place.row - span, 0), place.row + span + 1)
-        columns = slice(max(place.column - span, 0), place.column + span + 1)
-        states = self.floor.state_of[rows, columns][self.gaps[rows, columns] > self.floor.reach]
-        return states[self._squared_distances(place, states) <= radius**2 + 1e-9]
+    def closes(self, state: int) -> bool:
+        return len(self.listed) > 0 and bool(self.blocked[state])
 
-    def _squared_distances(self, place: Endpoint, states: NDArray[np.int32]) -> NDArray[np.float64]:
-        return ((self.floor.cells[states] - self.floor.grid.to_grid(place.position)) ** 2).sum(1)
+    def fits(self, place: Endpoint) -> bool:
+        """Whether the robot's body, standing on a place, overlaps nothing."""
+        if self.floor.grid.frame is None:
+            return self.open_state(place) is not None
+        return self.is_safe(place.point, place.point)
 
-    def refusal(self, place: Endpoint, tolerance: float = 0.0) -> Refused:
-        """Why a place cannot be driven on."""
-        floor, grid = self.floor, self.floor.grid
-        gap, kind = floor.gaps[place.row, place.column], grid.cells[place.row, place.column]
-        if gap > floor.reach or (gap > 0 and self.gaps[place.row, place.column] == 0):
-            problem = "is blocked by one of the request's obstacles"
-        elif gap > 0:
-            clearance = f"{math.sqrt(gap) * grid.resolution:.3g} {grid.units} from a blocked cell"
-            problem = f"is {clearance}, within the robot's radius of {floor.safety.robot_radius:g}"
-        else:
-            problem = {
-                OCCUPIED: "is on an occupied cell" if grid.frame else "is on a wall",
-                KEEPOUT: "is inside a keepout zone",
-                UNKNOWN: "is on an unknown cell",
-            }[int(kind)]
-        if tolerance:
-            problem += f", and nothing within the tolerance of {tolerance:g} is drivable"
-        elif gap > 0 and place.role != "start":
-            problem += "; give a tolerance to stop short of it"
-        return Refused(f"{place.role.upper()}_BLOCKED", f"{place} {problem}")
+    def is_safe(self, start: Point, end: Point) -> bool:
+        return line_is_safe(self.floor.space, self.discs, *start, *end)
+
+    def centre(self, state: int) -> Point:
+        column, row = self.floor.cells[state].tolist()
+        return float(column), float(row)
+
+    def states_within(self, point: Point, radius: float) -> tuple[Int32s, Float64s]:
+        """The states near a point where the robot may be, and their distances, in cells."""
+        floor = self.floor
+        return _states_within(floor.drivable, floor.state_of, self.blocked, *point, radius)
+
+    def without_group_at(self, state: int) -> Mask:
+        """`blocked`, less the obstacles that close `state` and those that adjoin them."""
+        blocked = self.blocked.copy()
+        _unblock_group(self.floor.state_of, self.floor.cells, blocked, state)
+        return blocked
 
 
 def _discs(floor: Floor, obstacles: Any) -> NDArray[np.float64]:
@@ -172,16 +92,62 @@ def _discs(floor: Floor, obstacles: Any) -> NDArray[np.float64]:
 
 
 @compiled
-def _stamp(gaps: NDArray[np.int32], reach: float, discs: NDArray[np.float64], least: float) -> None:
-    """Block each disc's cells, and lower those within the robot's radius of it into the margin."""
-    height, width = gaps.shape
+def line_is_safe(space: Space, discs: Float64s, x0: float, y0: float, x1: float, y1: float) -> bool:
+    """Whether a line is clear, and keeps the robot's radius from every disc."""
+    for index in range(len(discs)):
+        x, y, radius = discs[index, 0], discs[index, 1], discs[index, 2]
+        if squared_distance(x, y, x0, y0, x1, y1) <= (radius + math.sqrt(space.reach)) ** 2:
+            return False
+    return line_is_clear(space, x0, y0, x1, y1)
+
+
+@compiled
+def around(middle: float, span: float, size: int) -> range:
+    """The whole numbers below `size` that are within `span` of `middle`."""
+    return range(max(math.ceil(middle - span), 0), min(math.floor(middle + span) + 1, size))
+
+
+@compiled
+def _stamp(state_of: Int32s, reach: float, discs: Float64s, least: float, blocked: Mask) -> Int32s:
+    """Block the states within the robot's radius of a disc, and list them."""
+    listed, count = np.empty(len(blocked), np.int32), 0
     for x, y, radius in discs:
         # With half a cell more, no move between two cells outside this circle cuts into it.
         closed = max((radius + math.sqrt(reach)) ** 2 + 0.5, least)
-        span = math.sqrt(closed)
-        for row in range(max(int(y - span), 0), min(int(y + span) + 1, height)):
-            for column in range(max(int(x - span), 0), min(int(x + span) + 1, width)):
-                distance = math.hypot(column - x, row - y)
-                if distance <= span:
-                    gap = min(math.ceil(max(distance - radius, 0.0) ** 2), int(reach))
-                    gaps[row, column] = min(gaps[row, column], gap)
+        for row in around(y, math.sqrt(closed), state_of.shape[0]):
+            span = math.sqrt(max(closed - (row - y) ** 2, 0.0))
+            for column in around(x, span, state_of.shape[1]):
+                state = state_of[row, column]
+                if state >= 0 and not blocked[state]:
+                    blocked[state], listed[count], count = True, state, count + 1
+    return listed[:count].copy()
+
+
+@compiled
+def _states_within(
+    drivable: Mask, state_of: Int32s, blocked: Mask, x: float, y: float, radius: float
+) -> tuple[Int32s, Float64s]:
+    radius += 1e-6
+    rows, columns = around(y, radius, drivable.shape[0]), around(x, radius, drivable.shape[1])
+    states, count = np.empty(len(rows) * len(columns), np.int32), 0
+    distances = np.empty(len(states))
+    for row in rows:
+        for column in columns:
+            if drivable[row, column] and not (len(blocked) and blocked[state_of[row, column]]):
+                states[count] = state_of[row, column]
+                distances[count] = math.sqrt((column - x) ** 2 + (row - y) ** 2)
+                count += distances[count] <= radius
+    return states[:count], distances[:count]
+
+
+@compiled
+def _unblock_group(state_of: Int32s, cells: Int32s, blocked: Mask, first: int) -> None:
+    waiting = [np.int32(first)]
+    while waiting:
+        x, y = cells[waiting.pop()]
+        for row in around(y, 1.0, state_of.shape[0]):
+            for column in around(x, 1.0, state_of.shape[1]):
+                state = state_of[row, column]
+                if state >= 0 and blocked[state]:
+                    blocked[state] = False
+                    waiting.append(state)

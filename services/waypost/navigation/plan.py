@@ -3,8 +3,12 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from numpy.typing import ArrayLike
+
 Position: TypeAlias = tuple[float, ...]
 """(x, y) in the world's own frame."""
+Place: TypeAlias = ArrayLike | str
+"""(x, y), (x, y, heading) or a station's name."""
 
 
 class Waypoint(NamedTuple):
@@ -28,6 +32,14 @@ class Plan:
     """The decision points passed, in order."""
     waypoints: list[Waypoint] = field(default_factory=list)
     """On a map, the route as a few straight, collision-checked lines, with both ends."""
+    speeds: list[float] = field(default_factory=list)
+    """The speed limit on each of those lines."""
+    duration: float = 0.0
+    """The seconds that they take at those speeds."""
+    way_out: list[Position] = field(default_factory=list)
+    """The ends of the first line, if the robot starts too near something. No other line is."""
+    poses: list[Waypoint] = field(default_factory=list)
+    """With the option `spacing`, poses at most that far apart along the lines."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +55,9 @@ class Guidance:
     """Whether the position is in the cell where the route ends."""
     goal_state: int
     """That cell's state. With a tolerance, it may not be the goal's own."""
+    speed: float = 0.0
+    """The speed limit at the position."""
+    way_out: bool = False
+    """Whether the robot is too near something, so that the line to `waypoint` is its way out."""
+    goal_occupied: bool = False
+    """Whether an obstacle stands on the goal, so that the route stops short of it."""

@@ -10,7 +10,7 @@ from waypost.abstraction.estimators.map_cells import MapCells
 from waypost.errors import WaypostError
 from waypost.maps.floor import Floor, Safety
 from waypost.maps.grid import FREE, GridMap
-from waypost.navigation.navigator import Navigator
+from waypost.navigation.warming import load_compiled_code
 from waypost.server.host import Host
 
 log = structlog.get_logger()
@@ -37,7 +37,7 @@ def compile_kernels() -> None:
     for moves, safety in ((4, Safety(0, 0)), (8, Safety(1, 1))):
         floor = Floor(GridMap("warm-up", np.full((9, 9), FREE, np.uint8), moves), safety)
         MapCells(floor).warm()
-        Navigator(floor, np.zeros(1, np.int32)).warm()
+    load_compiled_code()
 
 
 async def _newest_first(host: Host) -> list[str]:

@@ -11,9 +11,8 @@ from waypost.abstraction.estimators import Estimator, Located, LocatedExactly, O
 from waypost.arrays import Float64s, Int64s
 from waypost.errors import InvalidInput
 from waypost.maps.floor import Floor
-from waypost.maps.grid import as_positions
+from waypost.maps.grid import as_positions, spell
 from waypost.maps.placing import states_at
-from waypost.navigation.overlay import Endpoint, ObstacleOverlay
 from waypost.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -53,9 +52,9 @@ class MapCells(Estimator):
         """The cells of positions that have no state. Refuses any that is not in the margin."""
         cells = self.floor.grid.to_cells(positions)
         if len(blocked := np.flatnonzero(self.floor.gaps[cells[:, 1], cells[:, 0]] == 0)):
-            place = Endpoint("position", positions[blocked[0]], *cells[blocked[0]])
-            refusal = ObstacleOverlay(self.floor).refusal(place)
-            raise InvalidInput("POSITION_BLOCKED", refusal.message)
+            where = self.floor.grid.blocked_by(*cells[blocked[0]])
+            message = f"position {spell(positions[blocked[0]])} is {where}"
+            raise InvalidInput("POSITION_BLOCKED", message)
         return cells
 
     @cached_property
@@ -63,13 +62,13 @@ class MapCells(Estimator):
         """The states at the edge of the drivable floor, and a tree of their cells."""
         from scipy.spatial import KDTree
 
-        drivable = self.floor.drivable
-        states = self.floor.state_of[drivable & ~ndimage.binary_erosion(drivable)]
+        has_state = self.floor.state_of >= 0
+        states = self.floor.state_of[has_state & ~ndimage.binary_erosion(has_state)]
         return states, KDTree(self.floor.cells[states])
 
     def warm(self) -> None:
         self.locate(self.floor.grid.to_cells([]))  # Loads the compiled code of both.
-        if self.floor.reach >= 1:
+        if self.floor.reach >= 0.25:
             self._rim  # noqa: B018 (the margin's tree)
 
     def snapshot(self) -> Snapshot:
