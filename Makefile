@@ -54,7 +54,7 @@ compose: deploy/secrets ## Build the image, and run it with Redis, Prometheus an
 	docker compose --env-file deploy/secrets/env --file deploy/compose.yaml up --build
 
 deploy/secrets: | .venv/bin/pip
-	$(PIP) $$($(REQUIREMENTS) --only click trustme)
+	$(PIP) --no-warn-conflicts $$($(REQUIREMENTS) --only click trustme)
 	PYTHONPATH=services $(BIN)/python -m waypost secrets $@
 
 check-image: redis ## Build the image with buildah, and run a job through it
@@ -71,7 +71,7 @@ redis:
 
 # All that maps need. Python compiles the few modules that it imports, so pip need not compile all.
 .venv/installed-for-maps: pyproject.toml | .venv/bin/pip
-	$(PIP) --no-compile $$($(REQUIREMENTS) --without gymnasium minigrid torch trustme)
+	$(PIP) --no-compile --no-warn-conflicts $$($(REQUIREMENTS) --without minigrid torch trustme)
 	$(PIP) --no-deps --editable .
 	touch $@
 

@@ -1,6 +1,7 @@
 """The wheels work away from the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -29,7 +30,12 @@ def unpacked_wheel(project, folder):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    return unpacked_wheel(ROOT, tmp_path_factory.mktemp("wheel"))
+    """The wheel, with the dependencies that `make demo` leaves out made impossible to import."""
+    site = unpacked_wheel(ROOT, tmp_path_factory.mktemp("wheel"))
+    (left_out,) = re.findall(r"--without ([\w ]+)", (ROOT / "Makefile").read_text())
+    for name in left_out.split():
+        (site / f"{name}.py").write_text("raise ImportError('make demo does not install this')")
+    return site
 
 
 @pytest.mark.parametrize("with_redis", [True, False])
