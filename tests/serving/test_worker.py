@@ -1,8 +1,11 @@
 """What happens to a job when its worker fails, stops, or finds it too costly."""
 
+import os
+import time
+
 import pytest
 
-from testkit.stacks import extra, family, private_stack, wait_for
+from testkit.stacks import extra, family, kill, private_stack, retrying, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -70,3 +73,21 @@ def test_the_queue_and_uploads_are_bounded_and_leave_nothing_behind(idle, mazes,
         client.train(tmp_path / "large.txt", "large")
     with stack.store.database.connection() as redis:
         assert all(redis.ttl(key) > 0 for key in redis.keys("waypost:blob:*"))
+
+
+def test_a_worker_goes_on_if_redis_is_down_when_its_attempt_ends(idle, endless, mazes):
+    stack, client = idle
+    with extra(stack, "worker", lease_seconds=1) as worker:
+        job = client.train(name="interrupted", **endless)
+        wait_for(lambda: job.status().state == "running")
+        attempt, redis = family(worker)[1], stack.children["redis"]
+        redis.started = float("inf")  # No restart yet.
+        kill(redis.process)
+        attempt.kill()
+        (standby,) = wait_for(lambda: [p for p in family(worker)[1:] if p != attempt])
+        # It says that it is ready by sending its output to its log. Celery then acknowledges.
+        wait_for(lambda: os.path.samefile(*(f"/proc/{standby.pid}/fd/{n}" for n in (1, 2))))  # noqa: PTH121
+        time.sleep(0.5)
+        redis.started = 0
+        retrying(job.cancel)
+        assert client.train(mazes[0], "afterwards").wait(40).state == "succeeded"

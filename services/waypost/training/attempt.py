@@ -141,7 +141,7 @@ def _retrying(step: Callable[[], T]) -> T:
 
 def _exit_with_supervisor() -> None:
     os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
+    os.killpg(0, signal.SIGKILL)  # Its own group: this process and any simulators.
 
 
 def main() -> None:

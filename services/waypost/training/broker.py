@@ -52,10 +52,9 @@ def make_app(settings: Settings) -> Celery:
         broker_transport_options={
             "connection_options": lambda: connection_options(url),  # No log can show a password.
             "max_retries": 0,
-            # By default all Celery applications share these keys, and re-queue each other's tasks.
-            "unacked_key": f"{QUEUE}:unacked",
-            "unacked_index_key": f"{QUEUE}:unacked_index",
-            "unacked_mutex_key": f"{QUEUE}:unacked_mutex",
+            # Otherwise a worker re-queues other applications' tasks, through keys that all share,
+            # and takes no more jobs once Redis has been down for an acknowledgement.
+            "ack_emulation": False,
         },
         accept_content=["json"],
         task_default_queue=QUEUE,

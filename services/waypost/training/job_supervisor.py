@@ -4,6 +4,7 @@ A process can be stopped at once and measured, whatever the learner is doing, an
 back to the system when it ends.
 """
 
+import os
 import secrets
 import signal
 import subprocess
@@ -33,7 +34,9 @@ _NO_ROOM_SECONDS = 1
 def _start_attempt() -> subprocess.Popen[str]:
     """A process that has done its imports, so that a job is not held while nothing is done."""
     command = [sys.executable, "-P", "-m", "waypost.training.attempt"]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, process_group=0
+    )
     assert process.stdout is not None
     process.stdout.read()
     return process
@@ -76,7 +79,8 @@ class JobSupervisor:
                 print(job.id, job.token, folder, file=process.stdin, flush=True)
             record_outcome = self._watch(job, process)
         finally:
-            process.kill()
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)  # With any simulators that it started.
             process.communicate()
             log.info("ended an attempt", job=job.id, attempt=job.attempt)
         self._persist(record_outcome)
@@ -87,17 +91,15 @@ class JobSupervisor:
         Raises `Fenced` as soon as the job has ended or passed on.
         """
         settings, held = self._settings, (job.id, job.token)
-        usage, started = psutil.Process(process.pid), monotonic()
-        renew_at = started
+        started = renew_at = monotonic()
         while process.poll() is None:
             if job.spent_seconds + monotonic() - started > settings.job_seconds:
                 message = f"the job ran past {settings.job_seconds:g} s (WAYPOST_JOB_SECONDS)"
                 return partial(self._jobs.fail, *held, "TIME_LIMIT", message)
-            with suppress(psutil.NoSuchProcess):
-                if usage.memory_info().rss > settings.job_memory:
-                    limit = settings.job_memory.human_readable()
-                    message = f"the job needed over {limit} of memory (WAYPOST_JOB_MEMORY)"
-                    return partial(self._jobs.fail, *held, "MEMORY_LIMIT", message)
+            if _resident_bytes(process.pid) > settings.job_memory:
+                limit = settings.job_memory.human_readable()
+                message = f"the job needed over {limit} of memory (WAYPOST_JOB_MEMORY)"
+                return partial(self._jobs.fail, *held, "MEMORY_LIMIT", message)
             if self._stop_by:
                 process.terminate()
                 if monotonic() > self._stop_by:
@@ -121,6 +123,16 @@ class JobSupervisor:
                 return write()
             sleep(_POLL_SECONDS)
         return None
+
+
+def _resident_bytes(pid: int) -> int:
+    """Of a process and all that it started."""
+    total = 0
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        for process in (parent, *parent.children(recursive=True)):
+            total += process.memory_info().rss
+    return total
 
 
 def _how_it_ended(code: int) -> str:
