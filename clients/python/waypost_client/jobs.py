@@ -3,6 +3,7 @@
 import json
 import operator
 import os
+import re
 import time
 import uuid
 import warnings
@@ -134,6 +135,12 @@ def _plain(value: object) -> object:
     raise ClientError("BAD_SETTING", f"a setting cannot be a {type(value).__name__}")
 
 
+def _is_environment(world: str) -> bool:
+    """The dots in `package.module:Env-v0?keyword=0.5` are not a file's suffix."""
+    has_suffix = Path(re.sub(r"^[\w.]+:|\?.*", "", world)).suffix
+    return not has_suffix and not os.path.exists(world)  # noqa: PTH110 (Path raises if too long)
+
+
 class JobCalls(Connection):
     @cached_property
     def _jobs_stub(self) -> TrainingServiceStub:
@@ -155,16 +162,22 @@ class JobCalls(Connection):
         """
         if not isinstance(world, str | os.PathLike):
             raise ClientError("BAD_REQUEST", "a served world is a path or a Gymnasium id")
-        spec = pb.JobSpec(name=name, method=method, request_id=request_id or uuid.uuid4().hex)
+        environment = world if isinstance(world, str) and _is_environment(world) else None
+        request_id = request_id or uuid.uuid4().hex
+        try:
+            spec = pb.JobSpec(
+                name=name, method=method, request_id=request_id, environment=environment
+            )
+        except UnicodeError:
+            message = "a name, method, request id or Gymnasium id must be UTF-8 text"
+            raise ClientError("BAD_REQUEST", message) from None
         try:
             spec.seed = operator.index(seed)
         except (TypeError, ValueError):
             message = f"seed must be a whole number from 0 to {2**32 - 1}"
             raise ClientError("BAD_SETTING", message) from None
         upload = Upload()
-        if isinstance(world, str) and not Path(world).suffix and not os.path.exists(world):  # noqa: PTH110
-            spec.environment = world
-        else:
+        if environment is None:
             spec.file = upload.add("world", world)
         for setting in FILE_SETTINGS:
             if isinstance(settings.get(setting), str | os.PathLike):

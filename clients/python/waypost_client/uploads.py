@@ -33,8 +33,12 @@ class Upload:
             files = {file.name: file for file in [*_image_of(path), path]}
         else:
             raise ClientError("FILE_NOT_FOUND", f"there is no file {os.fspath(path)!r}")
-        self._files |= {f"{folder}/{name}": file for name, file in files.items()}
-        return f"{folder}/{path.name}"
+        named = {f"{folder}/{_as_text(name)}": file for name, file in files.items()}
+        if len(named) < len(files):
+            message = f"{_as_text(path.name)} has files whose names differ only outside UTF-8"
+            raise ClientError("BAD_UPLOAD", message)
+        self._files |= named
+        return f"{folder}/{_as_text(path.name)}"
 
     def chunks(self) -> Iterator[FileChunk]:
         for name, path in self._files.items():
@@ -46,6 +50,11 @@ class Upload:
             except OSError as error:
                 message = f"cannot read {path}: {error.strerror}"
                 raise ClientError("FILE_NOT_FOUND", message) from None
+
+
+def _as_text(name: str) -> str:
+    """A file's name may be any bytes, but a message holds only UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _image_of(path: Path) -> list[Path]:

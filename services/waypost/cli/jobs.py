@@ -70,5 +70,5 @@ def _detail(job: "JobStatus") -> str:
     if job.state == "running" and job.total:
         return f"{job.stage} {job.done / job.total:.0%}"
     if job.version:
-        return f"version {job.version}" + (", fails its report" if job.problems else "")
+        return f"version {job.version}" + (", not latest" if job.problems else "")
     return job.error_message or ""

@@ -1,9 +1,11 @@
 """A model's file: each of its parts, under its own name in one snapshot."""
 
+import json
 import pkgutil
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import pydantic
 
 from waypost.abstraction.estimators import Estimator
@@ -15,6 +17,8 @@ from waypost.snapshot import Snapshot
 
 FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2 << 30
+_MAX_HEADER_BYTES = 1 << 20
+_MAX_NAME = 4096
 
 # By the name that a file records. Each is imported on demand, like the other optional parts.
 _ESTIMATORS = {
@@ -74,7 +78,7 @@ def read_parts(data: bytes) -> Parts:
 
 
 def _parts(stored: Snapshot) -> Parts:
-    header = _Header.model_validate(stored.meta)
+    header = _read_header(stored.meta)
     _PROBLEMS.validate_python(header.report.get("problems", []))
     decisions = _checked(Decisions(**stored.part("decisions").arrays))
     state_count, name = len(decisions.score), stored.meta["estimator_type"]
@@ -100,12 +104,26 @@ def _parts(stored: Snapshot) -> Parts:
     )
 
 
+def _read_header(meta: dict[str, Any]) -> _Header:
+    """Its text goes into records and replies, so it must be short, and valid UTF-8."""
+    fields = {name: meta[name] for name in _Header.model_fields}
+    text = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
+    if len(text) > _MAX_HEADER_BYTES:
+        raise ValueError(f"the origin and the report take over {_MAX_HEADER_BYTES:,} bytes")
+    header = _Header.model_validate(json.loads(text))
+    if max(len(header.origin.world), len(header.origin.method)) > _MAX_NAME:
+        raise ValueError(f"the name of the world or method has over {_MAX_NAME:,} characters")
+    return header
+
+
 def _checked(decisions: Decisions) -> Decisions:
     score, traffic, points = decisions.score, decisions.traffic, decisions.points
     if [score.dtype.name, traffic.dtype.name, points.dtype.name] != ["float32", "float32", "int32"]:
         raise TypeError("scores, traffic or decision points have the wrong type")
     if score.ndim != 1 or score.shape != traffic.shape or points.ndim != 1:
         raise ValueError("scores, traffic or decision points have the wrong shape")
+    if np.isinf(score).any() or np.isinf(traffic).any():
+        raise ValueError("a score or a share of traffic is infinite")
     if ((points < 0) | (points >= len(score))).any():
         raise ValueError("a decision point is not a state")
     return decisions

@@ -141,16 +141,18 @@ def _read_spec(first: pb.SubmitJobRequest) -> Spec:
         raise InvalidInput("BAD_REQUEST", message)
     spec, name = first.spec, check_name(first.spec.name)
     try:
+        settings = json.loads(spec.settings_json or "{}")
+        json.dumps(settings, ensure_ascii=False).encode()  # JSON can escape what is not text.
         return Spec(
             name=name,
             file=spec.file or None,
             environment=spec.environment or None,
             method=spec.method,
             seed=spec.seed,
-            settings=json.loads(spec.settings_json or "{}"),
+            settings=settings,
         )
     except (ValueError, RecursionError):
-        raise InvalidInput("BAD_SETTING", "the settings are not a JSON object") from None
+        raise InvalidInput("BAD_SETTING", "the settings are not a JSON object in UTF-8") from None
 
 
 def _message(job: Job) -> pb.Job:
