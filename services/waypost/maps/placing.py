@@ -19,6 +19,21 @@ def cell_at(placement: Float64s, x: float, y: float) -> tuple[int, int]:
 
 
 @compiled
+def point_at(placement: Float64s, x: float, y: float) -> tuple[int, int, float, float]:
+    """`cell_at`, and the fractional (column, row).
+
+    Rounding keeps a cell's centre whole, and a point on a border inside its cell.
+    """
+    column, row = cell_at(placement, x, y)
+    x, y = x - placement[0, 0], y - placement[0, 1]
+    across = x * placement[1, 0] + y * placement[2, 0] + placement[3, 0] - column
+    down = x * placement[1, 1] + y * placement[2, 1] + placement[3, 1] - row
+    across = min(max(np.rint(across * 1e6), -499_999), 499_999) / 1e6
+    down = min(max(np.rint(down * 1e6), -499_999), 499_999) / 1e6
+    return column, row, column + across, row + down
+
+
+@compiled
 def cells_at(placement: Float64s, positions: Float64s) -> NDArray[np.int64]:
     cells = np.empty((len(positions), 2), np.int64)
     for index in range(len(positions)):

@@ -10,6 +10,7 @@ import numpy as np
 
 from waypost.errors import InvalidInput, LimitExceeded, NotFound
 from waypost.maps.grid import GridMap, spell
+from waypost.maps.placing import point_at
 from waypost.navigation.plan import Position
 
 Point = tuple[float, float]
@@ -46,9 +47,10 @@ def endpoint(grid: GridMap, stations: Mapping[str, Position], role: str, given: 
             raise ValueError
     except (TypeError, ValueError, OverflowError):
         raise _malformed(role) from None
-    positions = np.array([(x, y)])
-    ((column, row),) = grid.to_cells(positions, role, f"{role.upper()}_OUTSIDE_MAP").tolist()
-    point = point_in(grid, (x, y), column, row) if grid.frame else (float(column), float(row))
+    column, row, across, down = point_at(grid.placement, x, y)
+    if row < 0:
+        grid.to_cells([(x, y)], role, f"{role.upper()}_OUTSIDE_MAP")  # Raises the reason.
+    point = (across, down) if grid.frame else (float(column), float(row))
     return Endpoint(role, station, (x, y), heading, column, row, point)
 
 
@@ -63,10 +65,7 @@ def endpoints(
 
 
 def point_in(grid: GridMap, position: Position, column: int, row: int) -> Point:
-    """Where a position is in its cell. Rounding keeps a centre whole, and a border in its cell."""
-    x, y = grid.to_grid(np.array(position)).tolist()
-    across, down = (min(max(round(d, 6), -0.499999), 0.499999) for d in (x - column, y - row))
-    return column + across, row + down
+    return point_at(grid.placement, *position)[2:]
 
 
 def _pose(stations: Mapping[str, Position], name: str) -> Position:

@@ -103,7 +103,7 @@ class ItinerarySearch:
         return legs
 
     def _leg(self, source: int, stop: Endpoint) -> Leg | None:
-        approach, replan = None, self._replan
+        aim, approach, replan = None, None, self._replan
         if replan and len(self._overlay.discs):
             unobstructed = ObstacleOverlay(self._floor)
             aim = arrival(unobstructed, stop, self._tolerance, self._reached_from(source))
@@ -111,16 +111,16 @@ class ItinerarySearch:
                 approach = self._approach(source, stop, aim)
                 if approach and approach.arrival.miss <= self._tolerance:
                     return approach
-                replan = False  # Another end moves with the obstacles, so it is not worth solving.
-        leg = self._route(source, stop, replan)
+                aim, replan = None, False  # Another end moves with the obstacles: do not solve it.
+        leg = self._route(source, stop, aim, replan)
         if leg is None and approach and len(approach.route.actions):
             return approach
         return leg
 
-    def _route(self, source: int, stop: Endpoint, replan: bool) -> Leg | None:
+    def _route(self, source: int, stop: Endpoint, end: Arrival | None, replan: bool) -> Leg | None:
         """Regions settle most requests. Obstacles and one-way zones may need a flood."""
         overlay = self._overlay
-        while end := arrival(overlay, stop, self._tolerance, self._reached_from(source)):
+        while end := end or arrival(overlay, stop, self._tolerance, self._reached_from(source)):
             route = self._router.route(
                 source, end.state, overlay.blocked, overlay.listed, replan=replan
             )
@@ -129,7 +129,7 @@ class ItinerarySearch:
             assert source not in self._floods
             blocked = overlay.blocked if len(overlay.listed) else None
             self._floods[source] = self._router.graph.reachable(source, blocked)
-            replan = replan and blocked is None
+            end, replan = None, replan and blocked is None
         return None
 
     def _reached_from(self, source: int) -> Wanted:

@@ -10,7 +10,8 @@ from waypost.mdp import Graph, Route
 # One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
 _SEARCHES_BEFORE_SOLVING = 2
 # How much dearer than the best a replan's detour may be. Proving one best takes most of the time.
-_REPLAN_SLACK = 0.05
+_REPLAN_SLACK = 0.2
+_FEW_STATES = 10_000  # Searching all of these takes no longer than a replan may.
 
 
 class Router:
@@ -18,6 +19,7 @@ class Router:
         self.floor, self.graph = floor, graph
         self.goals = GoalCache()
         self._searches = np.zeros(len(floor.cells), np.uint8)
+        self._slack = _REPLAN_SLACK if len(floor.cells) > _FEW_STATES else 0.0
 
     def restricted_to(self, floor: Floor) -> "Router":
         """For a floor that `Floor.restricted` made of this one."""
@@ -41,7 +43,7 @@ class Router:
         A `replan` will be asked for again, and may trade a little cost for time.
         """
         if replan or goal in self.goals or self._searches[goal] >= _SEARCHES_BEFORE_SOLVING:
-            cost_to_go, slack = self.cost_to_go(goal), _REPLAN_SLACK * replan
+            cost_to_go, slack = self.cost_to_go(goal), self._slack * replan
             if not len(listed):
                 return self.graph.follow(cost_to_go, start)
             return self.graph.detour(cost_to_go, start, goal, blocked, listed, slack)
