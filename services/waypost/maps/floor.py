@@ -15,7 +15,7 @@ from waypost.compiled import compiled
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.maps.distances import squared_gaps
 from waypost.maps.grid import KEEPOUT, OCCUPIED, STEPS, UNKNOWN, GridMap
-from waypost.maps.lines import Space, line_is_clear
+from waypost.maps.lines import NO_ONE_WAY, Space, line_is_clear
 from waypost.maps.regions import Regions
 from waypost.snapshot import Snapshot
 
@@ -26,7 +26,6 @@ MAX_CLEARANCE_CELLS = 5_000
 _MAX_WEIGHT = 7_000  # Keeps the dearest move within what a `Graph` can search.
 _COST_OF_DARKEST = 2.0  # A cell's own cost, from 0 to 100, adds up to this much a unit of length.
 _UNKNOWN_AS_COST = 50
-_NO_ONE_WAY = np.empty((0, 0), np.uint8)
 
 Mask = NDArray[np.bool_]
 
@@ -120,7 +119,7 @@ class Floor:
         """The same states, with `closed` cells as keepout, and these one-way zones and limits."""
         floor = copy.copy(self)
         floor.against, floor.speed_limits = against, speed_limits
-        stale = ["space"] + ["weights"] * (speed_limits is not self.speed_limits)
+        stale = ["space", "forward_space"] + ["weights"] * (speed_limits is not self.speed_limits)
         if closed is not None:
             cells = self.grid.cells.copy()
             cells[closed & (self.gaps > 0)] = KEEPOUT
@@ -148,8 +147,17 @@ class Floor:
 
     @cached_property
     def space(self) -> Space:
-        against = _NO_ONE_WAY if self.against is None else self.against
+        against = NO_ONE_WAY if self.against is None else self.against
         return Space(self.gaps, self.reach, 0.5 if self.grid.frame else 0.0, against)
+
+    @cached_property
+    def forward_space(self) -> Space:
+        """`space`, where one-way zones also forbid the moves 45° from those that they forbid."""
+        if self.against is None:
+            return self.space
+        bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+        widened = np.packbits(bits @ (STEPS @ STEPS.T > 0) > 0, axis=1, bitorder="little")
+        return self.space._replace(against=widened[:, 0][self.against])
 
     @cached_property
     def weights(self) -> Float32s:

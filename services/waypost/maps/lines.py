@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
 
+NO_ONE_WAY = np.empty((0, 0), np.uint8)
+
 _HALF_DIAGONAL = 0.7072
 _TINY, _ANGLE = 1e-9, 1e-7  # Rounding errors, in a length and in a direction.
 

@@ -49,9 +49,8 @@ def departures(
     if not overlay.fits(start):
         yield from _ways_out(overlay, start, tolerance, wanted)
         return
-    for state in _nearby(overlay, start, wanted):
-        if overlay.is_safe(start.point, overlay.centre(state)):
-            yield Departure(state, way_out=False)
+    for state in _joined(overlay, start, wanted, leaving=True):
+        yield Departure(state, way_out=False)
 
 
 def arrival(
@@ -59,9 +58,8 @@ def arrival(
 ) -> Arrival | None:
     """On the stop itself or, failing that, at the nearest state within `tolerance` cells."""
     if overlay.fits(stop):
-        for state in _nearby(overlay, stop, wanted):
-            if overlay.is_safe(overlay.centre(state), stop.point):
-                return Arrival(state, stop.point)
+        for state in _joined(overlay, stop, wanted, leaving=False):
+            return Arrival(state, stop.point)
     for states, distances in _rings(overlay, stop.point, tolerance):
         if len(chosen := np.flatnonzero(wanted(states))):
             nearest = chosen[distances[chosen].argmin()]
@@ -74,14 +72,24 @@ def any_state(states: Int32s) -> Mask:
     return np.ones(len(states), bool)
 
 
-def _nearby(overlay: ObstacleOverlay, place: Endpoint, wanted: Wanted) -> Iterator[int]:
-    """The states that a place where the robot fits may be joined to. Its own comes first."""
+def _joined(
+    overlay: ObstacleOverlay, place: Endpoint, wanted: Wanted, *, leaving: bool
+) -> Iterator[int]:
+    """The states with a safe line from or to a place where the robot fits. Its own comes first."""
+
+    def line(state: int) -> tuple[Point, Point]:
+        centre = overlay.centre(state)
+        return (place.point, centre) if leaving else (centre, place.point)
+
     own = overlay.open_state(place)
-    if own is not None and wanted(np.array([own], np.int32))[0]:
+    if own is not None and wanted(np.array([own], np.int32))[0] and overlay.joins(*line(own)):
         yield own
     if overlay.floor.grid.frame:
-        others = _nearest_first(overlay, place.point, longest_way_out(overlay.floor), wanted)
-        yield from (state for state, _ in others if state != own)
+        for state, _ in _nearest_first(
+            overlay, place.point, longest_way_out(overlay.floor), wanted
+        ):
+            if state != own and overlay.is_safe(*line(state)):
+                yield state
 
 
 def _ways_out(
@@ -117,7 +125,7 @@ def _ways_out(
 def _nearest_first(
     overlay: ObstacleOverlay, point: Point, radius: float, wanted: Wanted
 ) -> Iterator[tuple[int, float]]:
-    """The wanted states at the edge of the floor near a point, and their distances."""
+    """The wanted states near a point, and their distances."""
     tried = 0
     for states, distances in _rings(overlay, point, radius):
         chosen = np.flatnonzero(wanted(states))

@@ -64,10 +64,6 @@ def endpoints(
     return [endpoint(grid, stations, role, one) for one in given]
 
 
-def point_in(grid: GridMap, position: Position, column: int, row: int) -> Point:
-    return point_at(grid.placement, *position)[2:]
-
-
 def _pose(stations: Mapping[str, Position], name: str) -> Position:
     if name in stations:
         return stations[name]

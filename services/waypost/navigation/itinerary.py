@@ -41,11 +41,9 @@ class Itinerary:
 class ItinerarySearch:
     """For one request. `tolerance` is in cells."""
 
-    def __init__(
-        self, router: Router, overlay: ObstacleOverlay, tolerance: float, *, replan: bool = False
-    ) -> None:
+    def __init__(self, router: Router, overlay: ObstacleOverlay, tolerance: float) -> None:
         self._router, self._overlay, self._floor = router, overlay, router.floor
-        self._tolerance, self._replan = tolerance, replan
+        self._tolerance = tolerance
         self._floods: dict[int, Mask] = {}
 
     def best(self, start: Endpoint, stops: list[Endpoint]) -> Itinerary | None:
@@ -103,9 +101,9 @@ class ItinerarySearch:
         return legs
 
     def _leg(self, source: int, stop: Endpoint) -> Leg | None:
-        aim, approach, replan = None, None, self._replan
+        aim, approach, replan = None, None, self._overlay.moving
         if replan and len(self._overlay.discs):
-            unobstructed = ObstacleOverlay(self._floor)
+            unobstructed = ObstacleOverlay(self._floor, moving=True)
             aim = arrival(unobstructed, stop, self._tolerance, self._reached_from(source))
             if aim and not self._is_open(aim):
                 approach = self._approach(source, stop, aim)
@@ -141,9 +139,7 @@ class ItinerarySearch:
 
     def _is_open(self, aim: Arrival) -> bool:
         overlay = self._overlay
-        return not overlay.closes(aim.state) and overlay.is_safe(
-            overlay.centre(aim.state), aim.point
-        )
+        return not overlay.closes(aim.state) and overlay.joins(overlay.centre(aim.state), aim.point)
 
     def _approach(self, source: int, stop: Endpoint, aim: Arrival) -> Leg | None:
         """The route to an occupied goal, as far as the obstacles that stand on it."""

@@ -18,17 +18,18 @@ from waypost.deadline import check_deadline
 from waypost.errors import InvalidInput, Refused
 from waypost.maps.floor import Floor
 from waypost.maps.grid import STEPS
+from waypost.maps.placing import point_at
 from waypost.mdp import Graph, Route
 from waypost.navigation import passing, poses, refusals
 from waypost.navigation.anchors import any_state, arrival
-from waypost.navigation.endpoints import Endpoint, endpoint, endpoints, point_in
+from waypost.navigation.endpoints import Endpoint, endpoint, endpoints
 from waypost.navigation.itinerary import Itinerary, ItinerarySearch
 from waypost.navigation.margin import cells_between
 from waypost.navigation.overlay import ObstacleOverlay
 from waypost.navigation.plan import Guidance, Place, Plan, Position, Waypoint
 from waypost.navigation.router import Router
 from waypost.navigation.rules import Rule, checked_rules
-from waypost.navigation.waypoints import corners
+from waypost.navigation.waypoints import corners, first_corner
 from waypost.navigation.zones import check_effect, floor_under
 
 MAX_VIA_POINTS = 1_000
@@ -124,7 +125,7 @@ class Navigator:
         stops = endpoints(floor.grid, self.stations, "via", via, MAX_VIA_POINTS)
         stops.append(self._endpoint("goal", goal))
         overlay = ObstacleOverlay(floor, obstacles)
-        found = self._itinerary(overlay, origin, stops, tolerance, replan=False)
+        found = self._itinerary(overlay, origin, stops, tolerance)
 
         routes, lead = [leg.route for leg in found.legs], self._lead(origin, found)
         legs = [self._cells(route) for route in routes]
@@ -155,8 +156,8 @@ class Navigator:
     ) -> Guidance:
         """The first line of a plan. An obstacle on the goal stops only a robot that reaches it."""
         floor, origin = self.floor, self._endpoint("start", position)
-        stop, overlay = self._endpoint("goal", goal), ObstacleOverlay(floor, obstacles)
-        found = self._itinerary(overlay, origin, [stop], tolerance, replan=True)
+        stop, overlay = self._endpoint("goal", goal), ObstacleOverlay(floor, obstacles, moving=True)
+        found = self._itinerary(overlay, origin, [stop], tolerance)
 
         departure, (leg,) = found.departure, found.legs
         end = leg.arrival.point
@@ -166,8 +167,8 @@ class Navigator:
         if departure.way_out and not arrived:
             end = overlay.centre(departure.state)
         elif not (arrived or departure.direct):
-            exact = point_in(floor.grid, origin.position, *here)
-            end = corners(overlay, exact, self._cells(leg.route), end, most=1)[0]
+            exact = point_at(floor.grid.placement, *origin.position)[2:]
+            end = first_corner(overlay, exact, self._cells(leg.route), end)
         ((x, y),) = self._exact(np.array([end]), [stop]).tolist()
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
         point = passing.next_ahead(self._owners, floor.cells, leg.route.states)
@@ -228,11 +229,9 @@ class Navigator:
         start: Endpoint,
         stops: list[Endpoint],
         tolerance: float,
-        *,
-        replan: bool,
     ) -> Itinerary:
         in_cells = self._in_cells(tolerance)
-        found = ItinerarySearch(self._router, overlay, in_cells, replan=replan).best(start, stops)
+        found = ItinerarySearch(self._router, overlay, in_cells).best(start, stops)
         if found and len(found.legs) == len(stops):
             return found
         if not found and refusals.is_inside(overlay, start):

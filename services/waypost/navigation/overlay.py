@@ -11,7 +11,7 @@ from waypost.compiled import compiled
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.maps.floor import Floor, Mask
 from waypost.maps.grid import MAX_COORDINATE
-from waypost.maps.lines import Space, line_is_clear, squared_distance
+from waypost.maps.lines import NO_ONE_WAY, Space, line_is_clear, squared_distance
 from waypost.navigation.endpoints import Endpoint, Point
 
 MAX_OBSTACLES = 10_000
@@ -21,8 +21,11 @@ _NO_DISCS, _NO_MASK, _NO_STATES = np.empty((0, 3)), np.empty(0, bool), np.empty(
 
 
 class ObstacleOverlay:
-    def __init__(self, floor: Floor, obstacles: Any = ()) -> None:
-        self.floor = floor
+    """For a robot that is `moving`, one-way zones forgive where it is within its cell."""
+
+    def __init__(self, floor: Floor, obstacles: Any = (), *, moving: bool = False) -> None:
+        self.floor, self.moving = floor, moving
+        self.space_in_cell = floor.space._replace(against=NO_ONE_WAY) if moving else floor.space
         self.discs = _discs(floor, obstacles)
         """Each obstacle's column, row and radius, in cells."""
         self.blocked, self.listed = _NO_MASK, _NO_STATES
@@ -51,6 +54,10 @@ class ObstacleOverlay:
 
     def is_safe(self, start: Point, end: Point) -> bool:
         return line_is_safe(self.floor.space, self.discs, *start, *end)
+
+    def joins(self, start: Point, end: Point) -> bool:
+        """`is_safe`, between a point and the centre of its cell."""
+        return line_is_safe(self.space_in_cell, self.discs, *start, *end)
 
     def centre(self, state: int) -> Point:
         column, row = self.floor.cells[state].tolist()

@@ -16,14 +16,29 @@ from waypost.navigation.overlay import ObstacleOverlay, line_is_safe
 _DEARER = 1.1
 
 
-def corners(
-    overlay: ObstacleOverlay, start: Point, cells: Int32s, end: Point, most: int | None = None
-) -> Float64s:
-    """Where the lines end, or the first `most` do, from `start` along `cells` to `end`."""
+def corners(overlay: ObstacleOverlay, start: Point, cells: Int32s, end: Point) -> Float64s:
+    """Where the lines end, from `start` along `cells` to `end`."""
     floor = overlay.floor
     path = _joined(floor.space, overlay.discs, start, cells, end)
-    most = len(path) if most is None else most
-    return path[_corners(floor.space, overlay.discs, floor.state_of, floor.weights, path, most)]
+    return path[_corners(floor.space, overlay.discs, floor.state_of, floor.weights, path)]
+
+
+def first_corner(overlay: ObstacleOverlay, start: Point, cells: Int32s, end: Point) -> Float64s:
+    """Where the first line ends, for a robot that will ask again on its way there.
+
+    In a one-way zone it leaves the path only well along the heading. From a line nearly across the
+    heading, it could reach a cell that has no way back to the path.
+    """
+    floor, in_cell, discs = overlay.floor, overlay.space_in_cell, overlay.discs
+    path = _joined(in_cell, discs, start, cells, end)
+    if len(path) == 1:
+        return path[0]
+    corner = _line_end(floor.forward_space, discs, floor.state_of, floor.weights, path)
+    if floor.against is not None and len(cells) > 2:
+        run = min(_end_of_run(cells.astype(float)), len(path) - 1)
+        if corner < run and overlay.joins(start, tuple(path[run].tolist())):
+            corner = run
+    return path[corner]
 
 
 @compiled
@@ -43,11 +58,11 @@ def _joined(space: Space, discs: Float64s, start: Point, cells: Int32s, end: Poi
 
 @compiled
 def _corners(
-    space: Space, discs: Float64s, state_of: Int32s, weights: Float32s, path: Float64s, most: int
+    space: Space, discs: Float64s, state_of: Int32s, weights: Float32s, path: Float64s
 ) -> Int32s:
     ends = np.empty(len(path), np.int32)
     count = here = 0
-    while here < len(path) - 1 and count < most:
+    while here < len(path) - 1:
         here += _line_end(space, discs, state_of, weights, path[here:])
         ends[count] = here
         count += 1
