@@ -35,4 +35,4 @@ def corridor():
 
 @pytest.fixture(scope="session")
 def corridor_model():
-    return waypost.train(Corridor(), transitions=4000, updates=500)
+    return waypost.train(Corridor(), keep="control", transitions=4000, updates=500)

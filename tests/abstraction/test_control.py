@@ -1,11 +1,11 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 import waypost
-from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.control.learning import unsuited
 from waypost.abstraction.control.states import find_states
 from waypost.abstraction.counts import Counts
@@ -118,7 +118,7 @@ def test_the_report_fails_a_broken_model(fault):
     figures = judge(
         Counts.of(states, train, states.max() + 1), held_out, states, confidence, unknown
     )
-    problems = " ".join(problems_of(figures, "control"))
+    problems = " ".join(problems_of(figures, "encoded"))
     if fault == "none":
         assert not problems
         assert figures["next_state_accuracy"] == pytest.approx(0.9, abs=0.03)
@@ -135,10 +135,10 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
         count = states.max() + 1
         angles = 2 * np.pi * np.arange(count) / count
         centres = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-        codebook = Codebook(centres, np.arange(count), 1, 1)
+        estimator = SimpleNamespace(centres=centres, centre_states=np.arange(count))
         figures = {"reward_explained_in_training": fit}
         counts = Counts.of(states, steps, count)
-        return unsuited(Learned(None, codebook, counts, steps, 0.9, None, figures))
+        return unsuited(Learned("encoded", estimator, counts, 0.9, figures=figures))
 
     assert not verdict(paying, truth)
     assert verdict(paying, np.arange(len(truth)))  # Too many states.

@@ -31,7 +31,9 @@ def test_column_world_has_one_state_for_each_column(column_model, cells):
     assert column_model.report["states_before_merging"] > column_model.state_count == 3
     assert (states == states[0]).all()
     assert len(set(states[0])) == 3
-    assert column_model.report["passed"]
+    # Always heading right is the best there is, so no model can show a gain over it.
+    assert column_model.report["played"]["baseline_policy"] == "always action 3"
+    assert [problem[:7] for problem in column_model.report["problems"]] == ["no gain"]
 
 
 @pytest.mark.parametrize("kind", ["vi", "mean_q"])

@@ -4,13 +4,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from waypost_client.connection import Connection
 from waypost_client.errors import ClientError
 from waypost_client.models import pinned
-from waypost_client.tensors import Observed, from_array, to_inputs
+from waypost_client.tensors import Observed, from_array, to_array, to_inputs
 from waypost_v1 import policy_pb2 as pb
 from waypost_v1.policy_pb2_grpc import PolicyServiceStub
 
@@ -20,7 +22,8 @@ class Step:
     """A policy's answer to one observation."""
 
     version: int
-    action: int
+    action: Any
+    """As the environment takes it: a whole number or an array."""
     state: int
     route: list[int]
     """The likeliest abstract states from here to the goal; empty unless asked for."""
@@ -35,8 +38,24 @@ class Policy:
         self._ask = ask
         self._base = base
 
-    def act(self, observation: Observed) -> int:
-        """The next action. Warns of an unknown observation, or raises if the policy is strict."""
+    def reset(self) -> None:
+        """Start an episode. This policy keeps nothing from earlier steps, so nothing changes."""
+
+    def predict(
+        self,
+        observation: Observed,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[Any], Any]:
+        """`act`, as Stable-Baselines3 calls it."""
+        return np.asarray(self.act(observation)), state
+
+    def act(self, observation: Observed) -> Any:
+        """The next action, or for a batch of observations an array of actions.
+
+        Warns of an unknown observation, or raises if the policy is strict.
+        """
         step = self.step(observation)
         if step.unknown:
             message = "an observation is far from every state; acting from the nearest"
@@ -51,8 +70,9 @@ class Policy:
         self._base.model = pinned(self._base.model, reply.version)
         if reply.goal_states:
             self._base.goal_states.CopyFrom(from_array(reply.goal_states[:]))
+        action = to_array(reply.action_array) if reply.HasField("action_array") else reply.action
         return Step(
-            reply.version, reply.action, reply.state, reply.route[:], reply.unknown, reply.distance
+            reply.version, action, reply.state, reply.route[:], reply.unknown, reply.distance
         )
 
 
@@ -68,7 +88,7 @@ class PolicyCalls(Connection):
         *,
         goal_states: ArrayLike | None = None,
         rewards: ArrayLike | None = None,
-        kind: str = "vi",
+        kind: str | None = None,
         strict: bool = False,
     ) -> Policy:
         """A closed-loop policy.

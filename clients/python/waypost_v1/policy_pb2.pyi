@@ -28,7 +28,7 @@ class ActRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., observation: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal_states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., kind: _Optional[str] = ..., strict: _Optional[bool] = ..., route: _Optional[bool] = ...) -> None: ...
 
 class ActResponse(_message.Message):
-    __slots__ = ("version", "action", "state", "route", "unknown", "distance", "goal_states")
+    __slots__ = ("version", "action", "state", "route", "unknown", "distance", "goal_states", "action_array")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -36,6 +36,7 @@ class ActResponse(_message.Message):
     UNKNOWN_FIELD_NUMBER: _ClassVar[int]
     DISTANCE_FIELD_NUMBER: _ClassVar[int]
     GOAL_STATES_FIELD_NUMBER: _ClassVar[int]
+    ACTION_ARRAY_FIELD_NUMBER: _ClassVar[int]
     version: int
     action: int
     state: int
@@ -43,4 +44,5 @@ class ActResponse(_message.Message):
     unknown: bool
     distance: float
     goal_states: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, version: _Optional[int] = ..., action: _Optional[int] = ..., state: _Optional[int] = ..., route: _Optional[_Iterable[int]] = ..., unknown: _Optional[bool] = ..., distance: _Optional[float] = ..., goal_states: _Optional[_Iterable[int]] = ...) -> None: ...
+    action_array: _common_pb2.Tensor
+    def __init__(self, version: _Optional[int] = ..., action: _Optional[int] = ..., state: _Optional[int] = ..., route: _Optional[_Iterable[int]] = ..., unknown: _Optional[bool] = ..., distance: _Optional[float] = ..., goal_states: _Optional[_Iterable[int]] = ..., action_array: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...

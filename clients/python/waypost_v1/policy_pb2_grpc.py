@@ -47,7 +47,7 @@ class PolicyServiceServicer:
     """
 
     def Act(self, request, context):
-        """The next action for one observation.
+        """The next action for one observation, or for each of a batch.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

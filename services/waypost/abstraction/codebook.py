@@ -38,9 +38,6 @@ class Codebook:
     def search(self) -> Centres:
         return Centres(self.centres)
 
-    def closeness(self, z: Float32s) -> Float32s:
-        return self.search.closeness(z)
-
     def locate(self, z: Float32s) -> tuple[Int64s, Float32s, Float32s]:
         """Each point's state, that state's probability, and the distance to its nearest centre."""
         blocks = [

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators import Estimator, Observed
-from waypost.abstraction.estimators.encoded import EncodedStates
+from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.abstraction.goals import goal_values
 from waypost.abstraction.lower_bound import cautious_values
 from waypost.abstraction.policy import Choices, Policy, UnknownObservation
@@ -21,17 +21,23 @@ from waypost.experience.actions import ActionSpec
 from waypost.experience.observations import numbers_of
 from waypost.snapshot import Snapshot
 
+KINDS = ("vi", "mean_q")
+
 
 @dataclass(frozen=True, eq=False)
 class Controller:
-    estimator: EncodedStates
+    estimator: ObservedStates
     counts: Counts
     actions: ActionSpec
     discount: float
+    q_values: Float32s | None = None
+    """states × actions: the plan for the world's own reward, if the learner solved for it."""
     mean_q: Float32s | None = None
     """states × tasks × actions, if the model had a teacher."""
     env_id: str | None = None
     """The environment that the model was learned in, if it came from an id."""
+    kind: str = "vi"
+    """The kind of policy that played best."""
     _solved: GoalCache = field(default_factory=GoalCache, init=False)
 
     def policy(
@@ -40,14 +46,15 @@ class Controller:
         *,
         goal_states: ArrayLike | None = None,
         rewards: ArrayLike | None = None,
-        kind: str = "vi",
+        kind: str | None = None,
         strict: bool = False,
     ) -> Policy:
         """Give at most one of `goal` (observations, any of which will do), `goal_states`
         and `rewards` (one a state). With none, the policy pursues the world's own reward.
         """
         objectives = sum(given is not None for given in (goal, goal_states, rewards))
-        if kind not in ("vi", "mean_q"):
+        kind = kind or ("vi" if objectives else self.kind)
+        if kind not in KINDS:
             raise InvalidInput("BAD_REQUEST", f"kind must be 'vi' or 'mean_q', not {kind!r}")
         if objectives > 1:
             raise InvalidInput("BAD_REQUEST", "give only one of goal, goal_states and rewards")
@@ -69,16 +76,17 @@ class Controller:
 
     def _states_shown(self, goal: Observed, strict: bool) -> Int64s:
         """The states of the goal's known observations, or failing any, of the nearest to known."""
-        found = self.estimator.locate(goal, "goal")
-        if not len(found.states):
+        z = self.estimator.encode(self.estimator.spec.batch(goal, "goal"))
+        if not len(z):
             raise InvalidInput("BAD_REQUEST", "goal holds no observations")
-        if not found.unknown.all():
-            return found.states[~found.unknown]
+        states, _, distance = self.estimator.weigh(z)
+        if (known := distance <= self.estimator.radius).any():
+            return states[known]
         message = "every observation in the goal is far from every known state"
         if strict:
-            raise Refused("UNKNOWN_OBSERVATION", f"{message}: {found.distance.min():.3g} or more")
+            raise Refused("UNKNOWN_OBSERVATION", f"{message}: {distance.min():.3g} or more")
         warnings.warn(f"{message}; heading for the nearest", UnknownObservation, stacklevel=4)
-        return found.states[[found.distance.argmin()]]
+        return states[distance.argmin()]
 
     def _checked_goals(self, goal_states: ArrayLike) -> Int64s:
         given = list(goal_states) if isinstance(goal_states, set | frozenset) else goal_states
@@ -109,19 +117,22 @@ class Controller:
         rewards = self.counts.rewards[..., 0]
         if not rewards.any():
             raise Refused("NO_REWARD", "this model saw no reward, so its policy needs a goal")
+        if self.q_values is not None:
+            return Choices.of(self.q_values)
         return Choices.of(cautious_values(self.counts, rewards, self.discount))
 
     def warm(self) -> None:
         goal_values(self.counts, self.counts.next_states[:1])
 
     def snapshot(self) -> Snapshot:
-        arrays = {} if self.mean_q is None else {"mean_q": self.mean_q}
+        plans = {"q_values": self.q_values, "mean_q": self.mean_q}
+        arrays = {name: plan for name, plan in plans.items() if plan is not None}
         meta = {"actions": self.actions.to_json(), "discount": self.discount, "env_id": self.env_id}
-        return Snapshot(meta, arrays)
+        return Snapshot(meta | {"kind": self.kind}, arrays)
 
     @classmethod
     def from_snapshot(cls, stored: Snapshot, estimator: Estimator, counts: Counts | None) -> Self:
-        if not isinstance(estimator, EncodedStates) or counts is None:
+        if not isinstance(estimator, ObservedStates) or counts is None:
             raise TypeError("a controller needs learned states and their counts")
         mean_q = stored.arrays.get("mean_q")
         discount, env_id = stored.meta["discount"], stored.meta["env_id"]
@@ -133,7 +144,15 @@ class Controller:
             raise ValueError("the mean Q-values have the wrong shape, or are not finite")
         if (actions := ActionSpec.from_json(stored.meta["actions"])).count != counts.action_count:
             raise ValueError("the actions are not those that were counted")
-        return cls(estimator, counts, actions, discount, mean_q, env_id)
+        q_values, kind = stored.arrays.get("q_values"), stored.meta.get("kind", "vi")
+        if q_values is not None and not (
+            (q_values.dtype.name, q_values.shape) == ("float32", counts.tries.shape)
+            and np.isfinite(q_values.max())
+        ):
+            raise ValueError("the plan's Q-values have the wrong type or shape")
+        if kind not in KINDS[: 1 + (mean_q is not None)]:
+            raise ValueError("the default policy is not one that the model has")
+        return cls(estimator, counts, actions, discount, q_values, mean_q, env_id, kind)
 
 
 def _key(array: NDArray[Any]) -> bytes:

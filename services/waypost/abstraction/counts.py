@@ -1,5 +1,6 @@
 """How often each state and action led to each next state, and for what reward."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -38,17 +39,27 @@ class Counts:
         shape: tuple[int, int],
     ) -> Self:
         """Count steps, given an entry of each array for each. `shape` is (states, actions)."""
-        state_count, action_count = shape
-        pairs = states.astype(np.int64) * action_count + actions
-        keys, counts = np.unique(
-            (pairs * state_count + next_states) * 2 + ended, return_counts=True
-        )
-        size = state_count * action_count
-        sums = np.stack([np.bincount(pairs, task, size) for task in rewards.T], axis=1)
-        means = sums / np.maximum(np.bincount(pairs, minlength=size), 1)[:, None]
-        pairs, next_states = np.divmod(keys // 2, state_count)
-        table = means.astype(np.float32).reshape(*shape, -1)
-        return cls(pairs, next_states, keys % 2 == 1, counts, table)
+        pairs = states.astype(np.int64) * shape[1] + actions
+        sums = np.stack([np.bincount(pairs, task, math.prod(shape)) for task in rewards.T], axis=1)
+        return cls.summed(pairs, next_states, ended, None, sums.reshape(*shape, -1))
+
+    @classmethod
+    def summed(
+        cls,
+        pairs: Int64s,
+        next_states: NDArray[Any],
+        ended: NDArray[np.bool_],
+        times: Int64s | None,
+        reward_sums: NDArray[Any],
+    ) -> Self:
+        """From outcomes in any order, each seen `times` or once, and each pair's total rewards."""
+        states, actions, _ = reward_sums.shape
+        keys, entries = np.unique((pairs * states + next_states) * 2 + ended, return_inverse=True)
+        tries = np.bincount(pairs, times, states * actions).reshape(states, actions, 1)
+        rewards = (reward_sums / np.maximum(tries, 1)).astype(np.float32)
+        counts = np.bincount(entries, times).astype(np.int64)
+        pairs, next_states = np.divmod(keys // 2, states)
+        return cls(pairs, next_states, keys % 2 == 1, counts, rewards)
 
     @classmethod
     def of(cls, states: NDArray[Any], steps: Transitions, state_count: int) -> Self:
@@ -67,17 +78,24 @@ class Counts:
 
     def __add__(self, other: "Counts") -> Self:
         """The steps of both. One may have more states, which the other has then not visited."""
-        states, actions = max(self.state_count, other.state_count), self.action_count
-        keys = [(part.pairs * states + part.next_states) * 2 + part.ended for part in (self, other)]
-        merged, entries = np.unique(np.concatenate(keys), return_inverse=True)
-        counts = np.bincount(entries, np.append(self.counts, other.counts)).astype(np.int64)
-        pairs, next_states = np.divmod(merged // 2, states)
-        sums = np.zeros((states, *self.rewards.shape[1:]))
+        sums = np.zeros((max(self.state_count, other.state_count), *self.rewards.shape[1:]))
         for part in (self, other):
             sums[: part.state_count] += part.rewards * part.tries[..., None]
-        tries = np.bincount(pairs, counts, states * actions).reshape(states, actions, 1)
-        rewards = (sums / np.maximum(tries, 1)).astype(np.float32)
-        return type(self)(pairs, next_states, merged % 2 == 1, counts, rewards)
+        return self.summed(
+            np.append(self.pairs, other.pairs),
+            np.append(self.next_states, other.next_states),
+            np.append(self.ended, other.ended),
+            np.append(self.counts, other.counts),
+            sums,
+        )
+
+    def regrouped(self, groups: Int64s) -> Self:
+        """The same steps, with state s renamed `groups[s]`."""
+        sums = np.zeros((groups.max() + 1, *self.rewards.shape[1:]))
+        np.add.at(sums, groups, self.rewards * self.tries[..., None])
+        states, actions = np.divmod(self.pairs, self.action_count)
+        pairs = groups[states] * self.action_count + actions
+        return self.summed(pairs, groups[self.next_states], self.ended, self.counts, sums)
 
     @property
     def state_count(self) -> int:

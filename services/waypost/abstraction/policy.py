@@ -2,17 +2,22 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from waypost.abstraction.counts import Counts
+from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.estimators import Observed
-from waypost.abstraction.estimators.encoded import EncodedStates
-from waypost.arrays import Int64s
-from waypost.errors import Refused
+from waypost.abstraction.estimators.observed import ObservedStates
+from waypost.arrays import Float32s, Int64s
+from waypost.errors import InvalidInput, Refused
 from waypost.experience.actions import ActionSpec
+from waypost.experience.observations import Observations
+
+if TYPE_CHECKING:  # Serving a model does not need Gymnasium.
+    from waypost.experience.rollout import Batch
 
 
 class UnknownObservation(UserWarning):
@@ -23,7 +28,8 @@ class UnknownObservation(UserWarning):
 class Step:
     """A policy's answer to one observation."""
 
-    action: int
+    action: Any
+    """As the environment takes it: a whole number or an array."""
     state: int
     route: list[int]
     """The likeliest abstract states from here to the goal; empty unless asked for."""
@@ -39,23 +45,44 @@ class Choices:
     usable: NDArray[np.bool_]
     """The states that have an answer. Elsewhere `actions` is 0."""
     is_goal: NDArray[np.bool_]
+    advantages: Float32s
+    """Q(s, a) - max Q(s, ·). An action with no value is put below all that have one."""
 
     @classmethod
     def of(cls, q_values: NDArray[np.floating], goals: Int64s | None = None) -> Self:
         is_goal = np.zeros(len(q_values), bool)
         if goals is not None:
             is_goal[goals] = True
-        usable = (q_values > -np.inf).any(1) | is_goal
-        return cls(q_values.argmax(1).astype(np.int32), usable, is_goal)
+        known = q_values > -np.inf
+        advantages = q_values - np.where(known.any(1), q_values.max(1), 0)[:, None]
+        advantages[~known] = 2 * advantages[known].min(initial=0) or -1
+        best = q_values.argmax(1).astype(np.int32)
+        return cls(best, known.any(1) | is_goal, is_goal, advantages.astype(np.float32))
 
     @property
     def nbytes(self) -> int:
-        return self.actions.nbytes + self.usable.nbytes + self.is_goal.nbytes
+        return sum(array.nbytes for array in vars(self).values())
+
+    def blend(self, states: Int64s, weights: Float32s) -> NDArray[Any]:
+        """Each point's best action by the weighted Q-values of its states (points × k)."""
+        if states.shape[1] == 1:
+            return self.actions[states[:, 0]]
+        return (weights[:, None] @ self.advantages[states])[:, 0].argmax(1)
+
+
+class Answers(NamedTuple):
+    """An entry for each observation."""
+
+    numbers: NDArray[Any]
+    """The actions, numbered from 0."""
+    states: Int64s
+    unknown: NDArray[np.bool_]
+    distance: Float32s
 
 
 @dataclass
 class Policy:
-    estimator: EncodedStates
+    estimator: ObservedStates
     counts: Counts
     action_spec: ActionSpec
     choices: Choices
@@ -67,49 +94,96 @@ class Policy:
 
     @property
     def actions(self) -> NDArray[np.int32]:
-        """The action in each state."""
+        """The number of the action in each state."""
         return self.choices.actions
 
+    def reset(self) -> None:
+        """Start an episode. This policy keeps nothing from earlier steps, so nothing changes."""
+
     def act(self, observation: Observed) -> Any:
-        """The next action. Warns of an unknown observation, or raises if the policy is strict."""
-        step = self.step(observation)
-        if step.unknown:
+        """The next action, or for a batch of observations an array of actions.
+
+        Warns of an unknown observation, or raises if the policy is strict.
+        """
+        actions, decided = self.answer(observation)
+        if decided.unknown.any():
             # One wording, so that Python shows it once and does not remember each distance.
             message = "an observation is far from every known state; acting from the nearest"
             warnings.warn(message, UnknownObservation, stacklevel=2)
-        return self.action_spec.to_env(np.array([step.action]))[0]
+        return actions
+
+    def predict(
+        self,
+        observation: Observed,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+    ) -> tuple[NDArray[Any], Any]:
+        """`act`, as Stable-Baselines3 calls it. A tuple holds the parts of a batch."""
+        if isinstance(observation, tuple) and len(self.estimator.spec.parts) > 1:
+            observation = {str(index): part for index, part in enumerate(observation)}
+        return np.asarray(self.act(observation)), state
 
     def step(self, observation: Observed, *, route: bool = False) -> Step:
-        """As `act`, with the detail, and with a flag in place of the warning."""
-        z = self.estimator.encoder.encode(self.estimator.encoder.spec.one(observation))
-        closeness = self.estimator.codebook.closeness(z)[0]
-        state, distance = self._nearest(z, closeness)
-        unknown = not distance <= self.estimator.codebook.radius
-        if not self.choices.usable[state]:
-            if self.goal_states is not None and not unknown and self._is_explored(state):
-                raise Refused("NO_PATH", f"no route is known from state {state} to the goal")
-            closeness[~self.choices.usable[self.estimator.codebook.states]] = -np.inf
-            (state, distance), unknown = self._nearest(z, closeness), True
-        self.unknown_count += unknown
-        if unknown and self.strict:
+        """As `act` for one observation, with the detail, and a flag in place of the warning."""
+        decided = self._checked(self._decide(self.estimator.spec.one(observation)))
+        state, action = int(decided.states[0]), self.action_spec.to_env(decided.numbers)[0]
+        states = self.route(state) if route else []
+        return Step(action, state, states, bool(decided.unknown[0]), float(decided.distance[0]))
+
+    def answer(self, observation: Observed) -> tuple[Any, Answers]:
+        """What `act` gives, with the detail, and without its warning."""
+        spec, batched = self.estimator.spec, False
+        try:
+            observations = spec.one(observation)
+        except InvalidInput as error:
+            try:
+                observations, batched = spec.batch(observation), True
+            except InvalidInput as other:  # Of the two, name the fault that is not one of shape.
+                raise (
+                    other if "shape" in str(error) and "shape" not in str(other) else error
+                ) from None
+        decided = self._checked(self._decide(observations))
+        actions = self.action_spec.to_env(decided.numbers)
+        return np.array(actions) if batched else actions[0], decided
+
+    def player(self, batch: "Batch") -> NDArray[Any]:
+        """The policy as a rollout takes it. It never refuses."""
+        return self.numbers(batch.observations)
+
+    def numbers(self, observations: Observations) -> NDArray[Any]:
+        """The number of the action for each checked observation."""
+        return self._decide(observations, refuse=False).numbers
+
+    def _decide(self, observations: Observations, refuse: bool = True) -> Answers:
+        z = self.estimator.encode(observations)
+        near, weights, distance = self.estimator.weigh(z)
+        numbers, states = self.choices.blend(near, weights), near[:, 0]
+        unknown = ~(distance <= self.estimator.radius)
+        usable = self.choices.usable[near]
+        if not usable.all() and (lost := ~usable.any(1)).any():
+            # Unless all its actions were tried, a missing route says more about the data.
+            dead_ends = states[lost & ~unknown & self.counts.tries[states].all(1)]
+            if refuse and self.goal_states is not None and len(dead_ends):
+                raise Refused("NO_PATH", f"no route is known from state {dead_ends[0]} to the goal")
+            states[lost], distance[lost] = self.estimator.nearest_among(
+                z[lost], self.choices.usable
+            )
+            numbers[lost], unknown[lost] = self.actions[states[lost]], True
+        return Answers(numbers, states, unknown, distance)
+
+    def _checked(self, decided: Answers) -> Answers:
+        count = int(np.count_nonzero(decided.unknown))
+        self.unknown_count += count
+        if count and self.strict:
             message = (
-                f"the observation is {distance:.3g} from the nearest state with a known action; "
-                f"known ones lie within {self.estimator.codebook.radius:.3g}"
+                f"the observation is {decided.distance.max():.3g} from the nearest state with a "
+                f"known action; known ones lie within {self.estimator.radius:.3g}"
             )
             raise Refused("UNKNOWN_OBSERVATION", message)
-        states = self._route(state) if route else []
-        return Step(int(self.actions[state]), state, states, unknown, distance)
+        return decided
 
-    def _nearest(self, z: NDArray[np.float32], closeness: NDArray[np.float32]) -> tuple[int, float]:
-        centre = closeness.argmax()
-        offset = z[0] - self.estimator.codebook.centres[centre]
-        return int(self.estimator.codebook.states[centre]), float(offset @ offset) ** 0.5
-
-    def _is_explored(self, state: int) -> bool:
-        """If not, a missing route says more about the data than about the world."""
-        return bool(self.counts.tries[state].all())
-
-    def _route(self, state: int) -> list[int]:
+    def route(self, state: int) -> list[int]:
         """Follow the likeliest step that leads somewhere new, until the goal or a loop."""
         counts, route = self.counts, {state: None}
         while self.choices.usable[state] and not self.choices.is_goal[state]:
@@ -121,3 +195,9 @@ class Policy:
                 break
             route[state := fresh[0]] = None
         return list(route)
+
+
+def greedy_teacher(teacher: Encoder, action_count: int, batch: "Batch") -> Int64s:
+    """The teacher's best action for each episode's task."""
+    q_values = teacher.encode(batch.observations).reshape(len(batch), -1, action_count)
+    return q_values[np.arange(len(batch)), batch.tasks % q_values.shape[1]].argmax(1)

@@ -1,4 +1,4 @@
-"""Whether to trust a learned model, judged on steps that it was not fitted on."""
+"""How well a learned model describes steps that it was not fitted on."""
 
 from typing import Any
 
@@ -6,14 +6,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.abstraction.counts import Counts
+from waypost.abstraction.learned import Learned
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.transitions import Transitions
+from waypost.run import Run
 
 MAX_LARGEST_STATE = 0.995
 MAX_UNKNOWN = 0.1
 MAX_UNCERTAIN = 0.03
 MIN_FORESEEN = 0.6
 MIN_ACTION_GAIN = 0.005
+
+
+def held_out_figures(learned: Learned, run: Run) -> tuple[dict[str, Any], Int64s]:
+    """The report's figures, and the state of each held-out frame."""
+    steps = learned.held_out
+    assert steps is not None
+    states, unknown = np.zeros(steps.frame_count, np.int64), np.zeros(steps.frame_count, bool)
+    confidence = np.zeros(steps.frame_count, np.float32)
+    for start in range(0, len(steps.seen), 1024):
+        run.report("testing", start, len(steps.seen))
+        frames = steps.seen[start : start + 1024]
+        found = learned.estimator.locate_checked(steps.take(frames))
+        states[frames], confidence[frames] = found.states, found.confidence
+        unknown[frames] = found.unknown
+    return judge(learned.counts, steps, states, confidence, unknown), states
 
 
 def judge(
@@ -48,21 +65,22 @@ def judge(
     }
 
 
-def problems_of(figures: dict[str, Any], keep: str) -> list[str]:
+def problems_of(figures: dict[str, Any], estimator: str) -> list[str]:
+    """Signs of broken states, for where no return can be played."""
     problems = []
     gain = figures["next_state_accuracy"] - figures["next_state_accuracy_without_action"]
     if (share := figures["largest_state_share"]) > MAX_LARGEST_STATE:
         problems.append(f"collapsed: one state holds {share:.1%} of held-out observations")
-    elif keep == "control" and gain < MIN_ACTION_GAIN:
+    elif estimator == "encoded" and gain < MIN_ACTION_GAIN:
         problems.append("collapsed: knowing the action does not help to predict the next state")
-    if (share := figures["transitions_foreseen"]) < MIN_FORESEEN:
+    if estimator != "quantised" and (share := figures["transitions_foreseen"]) < MIN_FORESEEN:
         problems.append(
             f"shattered: only {share:.0%} of held-out transitions were seen in training; "
             "there are too many states for this much data"
         )
     if (share := figures["unknown_share"]) > MAX_UNKNOWN:
         problems.append(f"shattered: {share:.0%} of held-out observations are far from every state")
-    if keep == "control" and (share := figures["uncertain_share"]) > MAX_UNCERTAIN:
+    if estimator == "encoded" and (share := figures["uncertain_share"]) > MAX_UNCERTAIN:
         problems.append(f"shattered: {share:.0%} of held-out observations lie between two states")
     return problems
 

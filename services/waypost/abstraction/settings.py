@@ -10,8 +10,10 @@ from waypost.settings import MethodSettings
 class Settings(MethodSettings):
     keep: Literal["auto", "control", "values"] = "auto"
     """What the states must hold on to: all that actions change, or what the rewards depend on."""
+    estimator: Literal["auto", "exact", "quantised", "encoded", "values"] = "auto"
+    """How observations become states. `auto` tries the cheapest first."""
     transitions: int | None = Field(None, ge=100, le=20_000_000)
-    """Steps to collect from a simulator and count. By default the objective chooses."""
+    """The most steps of a simulator to learn from. By default each estimator has its own."""
     discount: float | None = Field(None, gt=0, le=0.9999)
     """For the teacher and for planning on rewards. By default 0.9 to 0.99, by episode length."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
@@ -24,6 +26,14 @@ class Settings(MethodSettings):
     """`keep="control"`: the encoder's gradient steps."""
     beta: float = Field(1e-4, ge=1e-12, le=100)
     """`keep="values"`: the weight of the divergence between the encoder and the HMM prior."""
+
+    @property
+    def estimators(self) -> tuple[str, ...]:
+        """Those to try, in order."""
+        if self.estimator != "auto":
+            return (self.estimator,)
+        listing = ("exact", "quantised", "encoded")
+        return {"auto": (*listing, "values"), "control": listing, "values": ("values",)}[self.keep]
 
 
 def discount_for(horizon: int) -> float:

@@ -15,7 +15,7 @@ from waypost.cli.output import note, print_json, print_table
 @click.option(
     "--kind",
     type=click.Choice(["vi", "mean_q"]),
-    help="The policy to play and draw. By default all are played and vi is drawn.",
+    help="The policy to play and draw. By default all are played and the best is drawn.",
 )
 @click.option("--world", help="A Gymnasium id. By default, the one the model was trained on.")
 @click.option("--gif", type=OUTPUT_FILE, help="Draw the first episode, up to 1,000 steps.")
@@ -48,7 +48,7 @@ def evaluate(
     if gif:
         from waypost.pictures.episode import draw_episode
 
-        draw_episode(local, gif, world, kind=kind or "vi", seed=seed)
+        draw_episode(local, gif, world, kind=kind, seed=seed)
         note(f"Drew {gif}")
 
 

@@ -4,8 +4,8 @@ import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib import import_module
 from typing import Any, Self
@@ -28,6 +28,7 @@ MAX_EPISODE_STEPS = 5000
 """Where episodes are cut short in a world that has no `TimeLimit`."""
 
 _PROBE_EPISODES = 100
+_REUSED = 128
 _NUMBER = re.compile(r"[tT]rue|[fF]alse|-?\d{1,3}(\.\d+)?")
 _WORDS = re.compile(r'[\w ",\[\]-]*')
 
@@ -109,6 +110,24 @@ class Simulator:
         tasks = self.tasks or bool(self._sample.metadata.get("waypost.tasks"))
         size, limit = min(size, self.capacity), self.max_episode_steps
         return EnvPool(make, size, spec, self.actions, limit, self.processes, tasks)
+
+    @contextmanager
+    def reusing(self) -> Iterator[Self]:
+        """The same world, for many short rollouts in turn: each environment is made only once."""
+        made: dict[int, Env] = {}
+
+        def lend(slot: int) -> Env:
+            if slot not in made:
+                made[slot] = self._make(slot)
+            return Lent(made[slot])
+
+        factories = [partial(lend, slot) for slot in range(_REUSED)]
+        shared = replace(self, factories=factories, capacity=min(self.capacity, _REUSED))
+        try:
+            yield shared if self.processes == 1 else self
+        finally:
+            for env in made.values():
+                env.close()
 
     @cached_property
     def _sample(self) -> Env:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.policy import greedy_teacher
 from waypost.errors import InvalidInput, Refused
 from waypost.experience.rollout import Batch, Policy, play, random_policy
 from waypost.experience.simulator import Env, Simulator
@@ -74,7 +75,7 @@ def world_of(model: Model, world: str | Env | None) -> Simulator:
         raise Refused("NO_ENVIRONMENT", message)
     if controller:
         has = given.spec.describe(), given.action_count
-        needs = controller.estimator.encoder.spec.describe(), controller.counts.action_count
+        needs = controller.estimator.spec.describe(), controller.counts.action_count
         if has != needs:
             message = "{} has {} and {} actions, but the model needs {} and {}"
             raise InvalidInput("BAD_WORLD", message.format(given.name, *has, *needs))
@@ -91,34 +92,20 @@ def seeds_of(model: Model, first: int, episodes: int) -> Sequence[int]:
     return range(first, first + episodes)
 
 
-def policy_player(model: Model, kind: str) -> Policy:
+def policy_player(model: Model, kind: str | None) -> Policy:
     """What `policy.act` does, for many observations at once. A table follows its plan to win."""
-    if model.table_navigator and kind == "vi":
+    if model.table_navigator and kind in ("vi", None):
         plan = model.plan_mission().actions
         return lambda batch: np.take(plan, batch.steps, mode="wrap")
-    policy = model.policy(kind=kind)
-
-    def player(batch: Batch) -> NDArray[np.int64]:
-        states = model.abstract_states(batch.raw)
-        actions = policy.actions[states].astype(np.int64)
-        for index in np.flatnonzero(~policy.choices.usable[states]):
-            actions[index] = policy.step(batch.raw[index]).action
-        return actions
-
-    return player
+    return model.policy(kind=kind).player
 
 
 def teacher_player(model: Model) -> Policy | None:
     """The best action by the Q-values inside the encoder, if the model had a teacher."""
     controller = model.controller
-    if controller is None or (teacher := controller.estimator.encoder.teacher()) is None:
+    if controller is None or (teacher := controller.estimator.teacher()) is None:
         return None
-    return lambda batch: _greedy(teacher, controller.counts.action_count, batch)
-
-
-def _greedy(teacher: Encoder, action_count: int, batch: Batch) -> NDArray[np.int64]:
-    q_values = teacher.encode(batch.observations).reshape(len(batch), -1, action_count)
-    return q_values[np.arange(len(batch)), batch.tasks % q_values.shape[1]].argmax(1)
+    return partial(greedy_teacher, teacher, controller.counts.action_count)
 
 
 def score(

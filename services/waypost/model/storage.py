@@ -26,6 +26,7 @@ _ESTIMATORS = {
     "ListedStates": "listed",
     "NearestSample": "samples",
     "EncodedStates": "encoded",
+    "Quantiser": "quantiser",
 }
 
 _PROBLEMS = pydantic.TypeAdapter(list[str])

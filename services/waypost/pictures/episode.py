@@ -32,7 +32,7 @@ def draw_episode(
     path: str | os.PathLike[str],
     world: str | Env | None = None,
     *,
-    kind: str = "vi",
+    kind: str | None = None,
     seed: int = 0,
     steps: int = MAX_FRAMES,
 ) -> None:

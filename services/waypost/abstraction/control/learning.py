@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from waypost.abstraction.clustering import kmeans_plus_plus, means_by
 from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.control.states import find_states
 from waypost.abstraction.control.training import train_encoder
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import has_pictures
+from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.report import explained
 from waypost.abstraction.settings import Settings
@@ -16,7 +16,6 @@ from waypost.experience.logs import Log
 from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
 from waypost.experience.transitions import Transitions
-from waypost.nearest import Centres
 from waypost.neural import choose_device
 from waypost.run import Run
 
@@ -35,21 +34,23 @@ def learn_control(world: Simulator | Log, settings: Settings, seed: int, run: Ru
     encoder = train_encoder(steps, updates, device, seed, run)
     z = encoder.encode(steps.frames, lambda done: run.report("encoding", done, steps.frame_count))
     centres, states, frame_states = find_states(z, steps, RADIUS, run)
-    if settings.max_states and states.max() >= settings.max_states:
-        means = means_by(states, centres)
-        kept = kmeans_plus_plus(means, settings.max_states, np.random.default_rng(seed), run)
-        coarse = Centres(kept).nearest(means)[0]
-        states, frame_states = coarse[states], coarse[frame_states]
     counts = Counts.of(frame_states, steps, int(states.max()) + 1)
     codebook = Codebook(centres, states, RADIUS / 4, RADIUS)
     predicted = counts.rewards[frame_states[steps.before], steps.actions]
     figures = {
+        "transitions": len(steps) + len(held_out),
         "updates": updates,
         "states_before_merging": len(centres),
         "reward_explained_in_training": explained(steps.rewards, predicted),
     }
     return Learned(
-        encoder, codebook, counts, held_out, settings.discount or _DISCOUNT, None, figures
+        "encoded",
+        EncodedStates(encoder, codebook),
+        counts,
+        settings.discount or _DISCOUNT,
+        held_out=held_out,
+        figures=figures,
+        settled=bool(np.mean(counts.tries[counts.tries.any(1)] == 0) < 0.01),
     )
 
 
@@ -78,8 +79,8 @@ def _reversible_share(counts: Counts) -> float:
 
 def _steered_share(learned: Learned) -> float:
     """The share of the movement in z that depends on which action is taken."""
-    counts, codebook = learned.counts, learned.codebook
-    places = codebook.centres[np.unique(codebook.states, return_index=True)[1]]
+    counts, estimator = learned.counts, learned.estimator
+    places = estimator.centres[np.unique(estimator.centre_states, return_index=True)[1]]
     origins = counts.pairs // counts.action_count
     moves = places[counts.next_states] - places[origins]
 

@@ -1,31 +1,35 @@
 """An encoder takes an observation to a point z, and a codebook takes z to a state."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Self
 
 from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.encoder import Encoder
-from waypost.abstraction.estimators import Estimator, Located, Observed
+from waypost.abstraction.estimators.observed import ObservedStates
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.observations import Observations
 from waypost.snapshot import Snapshot, nest, unnest
 
 
-@dataclass(eq=False)
-class EncodedStates(Estimator):
-    encoder: Encoder
-    codebook: Codebook
+class EncodedStates(ObservedStates):
+    def __init__(self, encoder: Encoder, codebook: Codebook) -> None:
+        self.encoder, self.codebook, self.spec = encoder, codebook, encoder.spec
+        self.centres, self.centre_states = codebook.centres, codebook.states
+        self.radius = codebook.radius
 
-    def __post_init__(self) -> None:
-        self.spec = self.encoder.spec
+    def encode(self, observations: Observations) -> Float32s:
+        return self.encoder.encode(observations)
 
-    def locate(self, inputs: Observed, field: str = "observations") -> Located:
-        z = self.encoder.encode(self.encoder.spec.batch(inputs, field))
+    def weigh(self, z: Float32s) -> tuple[Int64s, Float32s, Float32s]:
+        """Only the likeliest state, whose weight is its probability."""
         states, confidence, distance = self.codebook.locate(z)
-        return Located(states, confidence, distance, ~(distance <= self.codebook.radius))
+        return states[:, None], confidence[:, None], distance
 
-    def warm(self) -> None:
-        for part in self.encoder.spec.parts:
-            part.warm()
-        self.codebook.locate(self.codebook.centres[:1])
+    def regrouped(self, groups: Int64s) -> Self:
+        return type(self)(self.encoder, replace(self.codebook, states=groups[self.centre_states]))
+
+    def teacher(self) -> Encoder | None:
+        return self.encoder.teacher()
 
     def snapshot(self) -> Snapshot:
         encoder = self.encoder.snapshot()

@@ -8,13 +8,15 @@ from waypost.abstraction.clustering import kmeans_plus_plus, lloyd, means_by
 from waypost.abstraction.codebook import Codebook
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder, has_pictures
+from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.readout import describe, read_out, scales_of
+from waypost.abstraction.sensors import Sensors
 from waypost.abstraction.settings import Settings, discount_for
 from waypost.abstraction.values.bottleneck import fit_bottleneck
 from waypost.abstraction.values.merging import merge
 from waypost.abstraction.values.offline import teach_offline
-from waypost.abstraction.values.online import record, teach_online
+from waypost.abstraction.values.online import ROUND, record, teach_online
 from waypost.abstraction.values.teacher import Teacher
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.logs import Log
@@ -44,6 +46,8 @@ class Taught:
     discount: float
     steps: int
     """That the teacher learned from."""
+    online: bool = True
+    """Whether those were new steps, and not draws from a log."""
 
 
 def learn_values(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Learned:
@@ -62,11 +66,17 @@ def _teach_from_simulator(simulator: Simulator, settings: Settings, seed: int, r
     discount = settings.discount or discount_for(horizon)
     # Longer episodes take longer to learn, and a picture costs several times what a grid does.
     usual = 3_000_000 if has_pictures(simulator.spec) else _clip(2000 * horizon, 500_000, 10**7)
-    steps = settings.teacher_steps or usual
-    teacher = _untaught(collect(simulator, _PROBE_STEPS, seed, run), settings)
+    steps, transitions = settings.teacher_steps or usual, _clip(200 * horizon, 200_000, 10**6)
+    probe = _PROBE_STEPS
+    if settings.transitions and settings.teacher_steps:
+        transitions = settings.transitions
+    elif settings.transitions:  # It caps the teacher's steps too.
+        probe = min(probe, settings.transitions // 20)
+        transitions = min(transitions, settings.transitions // 5)
+        steps = (settings.transitions - transitions - probe) // ROUND * ROUND
+    teacher = _untaught(collect(simulator, probe, seed, run), settings)
     teach_online(teacher, simulator, steps, discount, seed, run)
     frozen = teacher.freeze()
-    transitions = settings.transitions or _clip(200 * horizon, 200_000, 10**6)
     epsilon = min(5 * (1 - discount), 0.5)
     experience = record(simulator, frozen, transitions, epsilon, seed + 2**32, run, encoded=True)
     count = min(_HELD_OUT_STEPS, transitions)
@@ -86,7 +96,7 @@ def _teach_from_log(whole: Transitions, settings: Settings, seed: int, run: Run)
     teach_offline(teacher, log, steps, discount, seed, run)
     frozen = teacher.freeze()
     q_values = frozen.encode(log.frames, lambda done: run.report("encoding", done, log.frame_count))
-    return Taught(frozen, log.encoded(q_values).compact(), held_out, discount, steps)
+    return Taught(frozen, log.encoded(q_values).compact(), held_out, discount, steps, False)
 
 
 def _untaught(sample: Transitions, settings: Settings) -> Teacher:
@@ -122,19 +132,24 @@ def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Lear
     teacher = taught.teacher
     informed = experience.rewards.any() or taught.held_out.q_values is not None
     figures = {
+        "transitions": len(experience) + taught.steps * taught.online,
         "teacher_steps": taught.steps,
         "states_before_merging": len(used),
         **fitted.figures,
-        "problems": [] if informed else [_NO_REWARD],
     }
+    encoder = Encoder(teacher.spec, teacher.weights | nest("readout", readout), teacher.norm)
     return Learned(
-        Encoder(teacher.spec, teacher.weights | nest("readout", readout), teacher.norm),
-        Codebook.fit(centres[used], merged, z),
+        "values",
+        EncodedStates(encoder, Codebook.fit(centres[used], merged, z)),
         Counts.of(states, experience, int(merged.max()) + 1),
-        taught.held_out,
         taught.discount,
-        means_by(states, q_values),
-        figures,
+        mean_q=means_by(states, q_values),
+        held_out=taught.held_out,
+        figures=figures,
+        problems=() if informed else (_NO_REWARD,),
+        # In a game, good episodes are far above the mean however well it is played.
+        settled=Sensors(teacher.spec).sketched
+        and not (settings.teacher_steps or settings.transitions),
     )
 
 

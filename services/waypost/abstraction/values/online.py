@@ -18,7 +18,7 @@ from waypost.experience.transitions import Transitions
 from waypost.run import Run
 
 ENVS = 128
-_ROUND = 4096  # Steps between spells of learning.
+ROUND = 4096  # Steps between spells of learning.
 _LAMBDA = 0.85
 _OPENING = 0.1  # The share of training over which random play gives way to the teacher's.
 _HOLD = 0.95  # The chance that a sticky explorer repeats its action.
@@ -41,13 +41,13 @@ class Segment:
 def teach_online(
     teacher: Teacher, simulator: Simulator, steps: int, discount: float, seed: int, run: Run
 ) -> None:
-    rounds = -(-steps // _ROUND)
+    rounds = -(-steps // ROUND)
     with closing(Rollout(simulator, ENVS, seed)) as rollout:
         stagger(rollout, simulator.horizon)
         figures: dict[str, float] = {}
         for done in teacher.rounds(run, rounds, rollout):
             rng, progress = np.random.default_rng([seed, done]), done / rounds
-            report = partial(run.report, "teaching", done * _ROUND, rounds * _ROUND, **figures)
+            report = partial(run.report, "teaching", done * ROUND, rounds * ROUND, **figures)
             segment = _roll(
                 teacher, rollout, partial(_act, rollout, progress, discount, rng), report
             )
@@ -114,7 +114,7 @@ def _roll(
 ) -> Segment:
     seen, steps = [], []
     q_values = teacher.q_values(rollout.frames)
-    for _ in range(_ROUND // len(rollout)):
+    for _ in range(ROUND // len(rollout)):
         report()
         seen.append(take(rollout.frames, rollout.current))
         here = q_values[rollout.current]

@@ -1,0 +1,56 @@
+"""States learned from observations: each is the set of points z nearest to its centres."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.estimators import Estimator, Located, Observed
+from waypost.arrays import Float32s, Int64s
+from waypost.experience.observations import Observations, ObservationSpec
+from waypost.nearest import Centres
+
+
+class ObservedStates(Estimator):
+    spec: ObservationSpec
+    centres: Float32s
+    centre_states: Int64s
+    radius: float
+    """A point farther than this from every centre is unknown."""
+
+    @abstractmethod
+    def encode(self, observations: Observations) -> Float32s:
+        """One row of z for each checked observation."""
+
+    @abstractmethod
+    def weigh(self, z: Float32s) -> tuple[Int64s, Float32s, Float32s]:
+        """Each point's states (points × k, nearest first), their weights, and its distance."""
+
+    @abstractmethod
+    def regrouped(self, groups: Int64s) -> Self:
+        """The same estimator, with state s renamed `groups[s]`."""
+
+    def teacher(self) -> Encoder | None:
+        """The network that gives Q-values, if the states were made from one."""
+        return None
+
+    def locate(self, inputs: Observed, field: str = "observations") -> Located:
+        return self.locate_checked(self.spec.batch(inputs, field))
+
+    def locate_checked(self, observations: Observations) -> Located:
+        states, weights, distance = self.weigh(self.encode(observations))
+        confidence = (weights * (states == states[:, :1])).sum(1)
+        return Located(states[:, 0], confidence, distance, ~(distance <= self.radius))
+
+    def nearest_among(self, z: Float32s, states: NDArray[np.bool_]) -> tuple[Int64s, Float32s]:
+        """The nearest of the marked states to each point, and the distance to it."""
+        centres = np.flatnonzero(states[self.centre_states])
+        chosen, distance = Centres(self.centres[centres]).nearest(z)
+        return self.centre_states[centres[chosen]], distance
+
+    def warm(self) -> None:
+        for part in self.spec.parts:
+            part.warm()
+        self.weigh(self.centres[:1])

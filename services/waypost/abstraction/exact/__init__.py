@@ -1,0 +1,1 @@
+"""Exact states, for observations that repeat: categories, and clean renderings."""

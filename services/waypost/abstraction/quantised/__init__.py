@@ -1,0 +1,1 @@
+"""Quantised states, for observations that are a few real numbers."""
