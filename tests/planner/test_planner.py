@@ -47,7 +47,7 @@ def hall(folder, client):
 def same(served, local):
     fields = asdict(local)
     fields.pop("goal_state", None)
-    return asdict(served) == {"version": 1, **fields}
+    return {"version": 1, "rules_revision": 0, **fields}.items() <= asdict(served).items()
 
 
 def test_a_served_plan_is_the_local_one(client, hall):
@@ -131,6 +131,8 @@ def test_the_plan_command_takes_a_file_or_a_name(cli, stack, hall, folder, tmp_p
     served = json.loads(cli("plan", "planned", *trip, "--png", "route.png").stdout)
     assert served == {
         "version": 1,
+        "rules_revision": 0,
+        "turns": [],
         **json.loads(cli("plan", folder / "hall.waypost", *trip).stdout),
     }
     assert served["cost"] == hall.plan(START, GOAL, via=[(-1, -2)], obstacles=[(5, 5, 0.5)]).cost

@@ -78,11 +78,13 @@ def test_tokens_are_for_querying_or_for_administering(secured, secrets, connect,
     admin, query = connect("admin"), connect("query")
     admin.train(mazes[0], "office").wait()
     assert query.plan("office", (1, 1), (3, 3)).cost == admin.plan("office", (1, 1), (3, 3)).cost
-    assert query.versions("office")
+    assert query.versions("office") and query.rules("office") == []
     for call in (
         lambda: query.train(mazes[0], "office"),
         lambda: query.roll_back("office"),
         lambda: query.delete_model("office"),
+        lambda: query.set_rule("office", "dock", kind="station", pose=(1, 1)),
+        lambda: query.delete_rule("office", "dock"),
         lambda: query.import_model("office", b""),
         query.jobs,
     ):

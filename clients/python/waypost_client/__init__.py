@@ -5,8 +5,10 @@ from waypost_client.errors import ClientError
 from waypost_client.inference import DecisionPoint, Located, ScoreMap
 from waypost_client.jobs import Job, JobStatus
 from waypost_client.models import ModelInfo, VersionInfo
-from waypost_client.planning import Guidance, Plan, Replanner, Waypoint
+from waypost_client.planning import Replanner
+from waypost_client.plans import Guidance, Plan, Turn, Waypoint
 from waypost_client.policy import Policy, Step
+from waypost_client.rules import Rule
 
 __all__ = [
     "Client",
@@ -20,8 +22,10 @@ __all__ = [
     "Plan",
     "Policy",
     "Replanner",
+    "Rule",
     "ScoreMap",
     "Step",
+    "Turn",
     "VersionInfo",
     "Waypoint",
 ]

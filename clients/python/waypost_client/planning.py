@@ -3,9 +3,8 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +12,11 @@ from numpy.typing import NDArray
 from waypost_client.connection import Connection
 from waypost_client.errors import ClientError
 from waypost_client.models import pinned
-from waypost_v1 import common_pb2
+from waypost_client.plans import Guidance, Plan, read_guidance, read_plan
+from waypost_client.positions import Point, write_position
 from waypost_v1 import planner_pb2 as pb
 from waypost_v1.planner_pb2_grpc import PlannerServiceStub
 
-Position: TypeAlias = tuple[float, float]
-Point: TypeAlias = Iterable[float]
-"""(x, y) as a caller gives it."""
 Discs: TypeAlias = Iterable[Iterable[float]]
 """Obstacles, each (x, y, radius) or (x, y)."""
 
@@ -27,43 +24,6 @@ MAX_TRIPS = 10_000
 """The most trips in one request."""
 
 _BATCH_BYTES = 2 << 20
-
-
-class Waypoint(NamedTuple):
-    x: float
-    y: float
-    heading: float
-    """Radians from the x axis towards the y axis."""
-
-
-@dataclass(frozen=True)
-class Plan:
-    version: int
-    path: list[Position]
-    """Cell by cell, with both ends."""
-    actions: list[int]
-    length: float
-    """Geometric, in the world's units."""
-    cost: float
-    """The length, plus any clearance cost."""
-    decisions: list[Position]
-    """The decision points passed, in order."""
-    waypoints: list[Waypoint]
-    """On a map, the route as a few straight, collision-checked lines, with both ends."""
-
-
-@dataclass(frozen=True)
-class Guidance:
-    """What to do next from one position."""
-
-    version: int
-    waypoint: Waypoint
-    """Drive straight here. Its heading is that of the line to it."""
-    decision: Position | None
-    """The next decision point, if one lies ahead."""
-    cost_to_go: float
-    arrived: bool
-    """Whether the position is in the cell where the route ends."""
 
 
 class Replanner:
@@ -75,23 +35,17 @@ class Replanner:
         self._ask = ask
         self._target: dict[str, Any] = {
             "model": model,
-            "goal": _position(goal),
+            "goal": write_position(goal),
             "tolerance": _number(tolerance),
         }
 
     def guide(self, position: Point, obstacles: Discs = ()) -> Guidance:
         """The next waypoint from `position`. `obstacles` hold for this answer only."""
         discs = _obstacles(obstacles)
-        reply = self._ask(
-            pb.ReplanRequest(position=_position(position), obstacles=discs, **self._target)
+        request = pb.ReplanRequest(
+            position=write_position(position), obstacles=discs, **self._target
         )
-        return Guidance(
-            reply.version,
-            Waypoint(reply.waypoint.x, reply.waypoint.y, reply.waypoint.heading),
-            (reply.decision.x, reply.decision.y) if reply.HasField("decision") else None,
-            reply.cost_to_go,
-            reply.arrived,
-        )
+        return read_guidance(self._ask(request))
 
 
 class PlanningCalls(Connection):
@@ -108,22 +62,23 @@ class PlanningCalls(Connection):
         via: Iterable[Point] = (),
         tolerance: float = 0.0,
         obstacles: Discs = (),
+        spacing: float | None = None,
     ) -> Plan:
         """A best route from `start` through each of `via` to `goal`.
 
         A goal or via point that cannot be reached gives way to the nearest cell that can, within
-        `tolerance`. `obstacles` hold for this plan only.
+        `tolerance`. `obstacles` hold for this plan only. With a `spacing`, the plan has `poses`.
         """
-        trip = _trip(start, goal, via, tolerance, _obstacles(obstacles))
+        trip = _trip(start, goal, via, tolerance, _obstacles(obstacles), spacing)
         reply = self._planner.call(self._planner_stub.Plan, pb.PlanRequest(model=model, trip=trip))
-        return _plan(reply.version, reply.route)
+        return read_plan(reply.version, reply.route, reply.rules_revision)
 
-    def plan_mission(self, model: str, start: Point | None = None) -> Plan:
+    def plan_mission(self, model: str, start: Iterable[float] | None = None) -> Plan:
         """The fewest actions that win a MiniGrid episode, by default from the world's own start."""
         numbers = () if start is None else map(_number, start)
         request = pb.PlanMissionRequest(model=model, start=numbers)
         reply = self._planner.call(self._planner_stub.PlanMission, request)
-        return _plan(reply.version, reply.route)
+        return read_plan(reply.version, reply.route)
 
     def plans(
         self,
@@ -132,10 +87,11 @@ class PlanningCalls(Connection):
         *,
         tolerance: float = 0.0,
         obstacles: Discs = (),
+        spacing: float | None = None,
     ) -> list[Plan | ClientError]:
         """For each (start, goal), its plan or the error that `plan` would have raised."""
         discs = _obstacles(obstacles)
-        asked = [_trip(start, goal, (), tolerance, discs) for start, goal in trips]
+        asked = [_trip(start, goal, (), tolerance, discs, spacing) for start, goal in trips]
         step = min(MAX_TRIPS, max(1, _BATCH_BYTES // (64 + 32 * len(discs))))
         results: list[Plan | ClientError] = []
         for first in range(0, len(asked), step):
@@ -153,7 +109,7 @@ class PlanningCalls(Connection):
 
     def values(self, model: str, goal: Point) -> NDArray[np.float64]:
         """Each state's value for reaching `goal`: minus the cost to go, or -inf with no route."""
-        request = pb.StreamValuesRequest(model=model, goal=_position(goal))
+        request = pb.StreamValuesRequest(model=model, goal=write_position(goal))
         replies = self._planner.download(self._planner_stub.StreamValues, request)
         return np.concatenate([np.array(reply.values[:]) for reply in replies])
 
@@ -161,16 +117,18 @@ class PlanningCalls(Connection):
         self, model: str, stations: Iterable[Point], *, tolerance: float = 0.0
     ) -> NDArray[np.float64]:
         """The cost from each station to each other; inf where there is no route."""
-        points = [_position(station) for station in stations]
+        points = _positions(stations)
         request = pb.GetCostMatrixRequest(
             model=model, stations=points, tolerance=_number(tolerance)
         )
         reply = self._planner.call(self._planner_stub.GetCostMatrix, request)
         return np.array(reply.costs[:]).reshape(len(points), len(points))
 
-    def route_graph(self, model: str) -> dict[str, Any]:
-        """A nav2_route graph, as GeoJSON."""
-        request = pb.StreamRouteGraphRequest(model=model)
+    def route_graph(
+        self, model: str, format: str = "nav2", *, spacing: float | None = None
+    ) -> dict[str, Any]:
+        """The lane graph for nav2_route, for Open-RMF (`rmf`) or as VDA 5050's LIF (`lif`)."""
+        request = pb.StreamRouteGraphRequest(model=model, format=format, spacing=_optional(spacing))
         replies = self._planner.download(self._planner_stub.StreamRouteGraph, request)
         return json.loads("".join(reply.geojson for reply in replies))
 
@@ -182,12 +140,14 @@ def _number(value: float) -> float:
         raise ClientError("BAD_REQUEST", f"{value!r} is not a number") from None
 
 
-def _position(point: Point) -> common_pb2.Position:
-    try:
-        x, y = point
-        return common_pb2.Position(x=x, y=y)
-    except (TypeError, ValueError, OverflowError):
-        raise ClientError("BAD_POSITION", "a position must be a pair of numbers, (x, y)") from None
+def _optional(value: float | None) -> float | None:
+    return None if value is None else _number(value)
+
+
+def _positions(points: Iterable[Point]) -> list[Any]:
+    if isinstance(points, str):
+        raise ClientError("BAD_POSITION", f"give a list of places, such as [{points!r}]")
+    return list(map(write_position, points))
 
 
 def _obstacles(discs: Discs) -> list[pb.Obstacle]:
@@ -199,32 +159,24 @@ def _obstacles(discs: Discs) -> list[pb.Obstacle]:
 
 
 def _trip(
-    start: Point, goal: Point, via: Iterable[Point], tolerance: float, obstacles: list[pb.Obstacle]
+    start: Point,
+    goal: Point,
+    via: Iterable[Point],
+    tolerance: float,
+    obstacles: list[pb.Obstacle],
+    spacing: float | None,
 ) -> pb.Trip:
     return pb.Trip(
-        start=_position(start),
-        goal=_position(goal),
-        via=[_position(point) for point in via],
+        start=write_position(start),
+        goal=write_position(goal),
+        via=_positions(via),
         tolerance=_number(tolerance),
         obstacles=obstacles,
+        spacing=_optional(spacing),
     )
 
 
 def _outcome(reply: pb.BatchPlanResponse) -> Plan | ClientError:
     if reply.HasField("failure"):
         return ClientError(reply.failure.reason, reply.failure.message)
-    return _plan(reply.version, reply.route)
-
-
-def _plan(version: int, route: pb.Route) -> Plan:
-    number = int if route.in_cells else float
-    flat = list(map(number, route.path[:]))
-    return Plan(
-        version=version,
-        path=list(zip(flat[::2], flat[1::2], strict=True)),
-        actions=route.actions[:],
-        length=route.length,
-        cost=route.cost,
-        decisions=[(number(point.x), number(point.y)) for point in route.decisions],
-        waypoints=[Waypoint(number(w.x), number(w.y), w.heading) for w in route.waypoints],
-    )
+    return read_plan(reply.version, reply.route, reply.rules_revision)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waypost_v1/common.proto\x12\nwaypost.v1\" \n\x08Position\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\xc5\x01\n\x06Inputs\x12\'\n\tpositions\x18\x01 \x03(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x06tensor\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Tensor\x12,\n\x05parts\x18\x03 \x03(\x0b\x32\x1d.waypost.v1.Inputs.PartsEntry\x1a@\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Tensor:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waypost_v1/common.proto\x12\nwaypost.v1\"d\n\x08Position\x12\t\n\x01x\x18\x01 \x01(\x01\x12\t\n\x01y\x18\x02 \x01(\x01\x12\x14\n\x07heading\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07station\x18\x04 \x01(\tH\x01\x88\x01\x01\x42\n\n\x08_headingB\n\n\x08_station\"4\n\x06Tensor\x12\r\n\x05\x64type\x18\x01 \x01(\t\x12\r\n\x05shape\x18\x02 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\xc5\x01\n\x06Inputs\x12\'\n\tpositions\x18\x01 \x03(\x0b\x32\x14.waypost.v1.Position\x12\"\n\x06tensor\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Tensor\x12,\n\x05parts\x18\x03 \x03(\x0b\x32\x1d.waypost.v1.Inputs.PartsEntry\x1a@\n\nPartsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12!\n\x05value\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Tensor:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,11 +34,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_INPUTS_PARTSENTRY']._loaded_options = None
   _globals['_INPUTS_PARTSENTRY']._serialized_options = b'8\001'
   _globals['_POSITION']._serialized_start=39
-  _globals['_POSITION']._serialized_end=71
-  _globals['_TENSOR']._serialized_start=73
-  _globals['_TENSOR']._serialized_end=125
-  _globals['_INPUTS']._serialized_start=128
-  _globals['_INPUTS']._serialized_end=325
-  _globals['_INPUTS_PARTSENTRY']._serialized_start=261
-  _globals['_INPUTS_PARTSENTRY']._serialized_end=325
+  _globals['_POSITION']._serialized_end=139
+  _globals['_TENSOR']._serialized_start=141
+  _globals['_TENSOR']._serialized_end=193
+  _globals['_INPUTS']._serialized_start=196
+  _globals['_INPUTS']._serialized_end=393
+  _globals['_INPUTS_PARTSENTRY']._serialized_start=329
+  _globals['_INPUTS_PARTSENTRY']._serialized_end=393
 # @@protoc_insertion_point(module_scope)

@@ -31,6 +31,8 @@ class PlannerServiceStub:
     A position off the map fails with INVALID_ARGUMENT and START_OUTSIDE_MAP or GOAL_OUTSIDE_MAP. One
     that cannot be driven on fails with FAILED_PRECONDITION and START_BLOCKED or GOAL_BLOCKED; VIA_
     and STATION_ reasons follow the same pattern. With no route, the reason is NO_PATH.
+
+    Every answer obeys the site's rules: see rules.proto.
     """
 
     def __init__(self, channel):
@@ -82,6 +84,8 @@ class PlannerServiceServicer:
     A position off the map fails with INVALID_ARGUMENT and START_OUTSIDE_MAP or GOAL_OUTSIDE_MAP. One
     that cannot be driven on fails with FAILED_PRECONDITION and START_BLOCKED or GOAL_BLOCKED; VIA_
     and STATION_ reasons follow the same pattern. With no route, the reason is NO_PATH.
+
+    Every answer obeys the site's rules: see rules.proto.
     """
 
     def Plan(self, request, context):
@@ -127,7 +131,7 @@ class PlannerServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def StreamRouteGraph(self, request, context):
-        """The nav2_route graph, in pieces.
+        """The lane graph, in pieces.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -185,6 +189,8 @@ class PlannerService:
     A position off the map fails with INVALID_ARGUMENT and START_OUTSIDE_MAP or GOAL_OUTSIDE_MAP. One
     that cannot be driven on fails with FAILED_PRECONDITION and START_BLOCKED or GOAL_BLOCKED; VIA_
     and STATION_ reasons follow the same pattern. With no route, the reason is NO_PATH.
+
+    Every answer obeys the site's rules: see rules.proto.
     """
 
     @staticmethod

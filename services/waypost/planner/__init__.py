@@ -1,11 +1,12 @@
-"""The planner service: plans and values on maps, and actions from observations."""
+"""The planner service: plans, values and site rules on maps, and actions from observations."""
 
 import waypost.navigation.navigator  # noqa: F401 (imports numba now rather than in the first request)
 from waypost.planner.policies import PolicyServicer
 from waypost.planner.routes import PlannerServicer
+from waypost.planner.rules import RuleServicer
 from waypost.server.calls import Servicer
 from waypost.server.host import Host
 
 
 def servicers(host: Host) -> list[Servicer]:
-    return [PlannerServicer(host), PolicyServicer(host)]
+    return [PlannerServicer(host), PolicyServicer(host), RuleServicer(host)]

@@ -30,6 +30,7 @@ _QUERIES = {
     "PlannerService",
     "PolicyService",
     "ListModels",
+    "ListRules",
     "ListVersions",
     "ExportModel",
 }

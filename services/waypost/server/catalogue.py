@@ -17,6 +17,7 @@ from waypost.server.redis_health import RedisHealth
 from waypost.store import Store
 from waypost.store.changes import LEASE_SECONDS, Follower
 from waypost.store.model_record import Entry
+from waypost.store.rules import SiteRules
 
 log = structlog.get_logger()
 
@@ -32,6 +33,7 @@ class View:
 
     stamp: bytes | None
     entry: Entry
+    rules: SiteRules
 
 
 class Catalogue:
@@ -82,7 +84,7 @@ class Catalogue:
 
     def _read(self, name: str) -> View:
         (stamp,) = self._store.models.stamps([name])  # First, so it is never newer than the rest.
-        return View(stamp, self._store.models.get(name))
+        return View(stamp, self._store.models.get(name), self._store.rules.get(name))
 
     def _track(self, name: str) -> View:
         revision = self._revision

@@ -21,6 +21,8 @@ def read_tensor(tensor: Tensor) -> NDArray[Any]:
 
 
 def read_positions(positions: Iterable[Position]) -> NDArray[np.float64]:
+    if any(position.HasField("station") for position in positions):
+        raise InvalidInput("BAD_POSITION", "only the planner takes a station's name for a position")
     return np.array([(p.x, p.y) for p in positions], np.float64).reshape(-1, 2)
 
 

@@ -1,4 +1,4 @@
-"""Models and jobs in Redis. No other package knows a key."""
+"""Models, rules and jobs in Redis. No other package knows a key."""
 
 from waypost.store.blobs import Blobs
 from waypost.store.changes import Changes
@@ -6,6 +6,7 @@ from waypost.store.database import Database
 from waypost.store.jobs import Jobs
 from waypost.store.models import Models
 from waypost.store.queue import Queue
+from waypost.store.rules import Rules
 
 
 class Store:
@@ -17,4 +18,5 @@ class Store:
         self.changes = Changes(self.database)
         self.models = Models(self.database)
         self.jobs = Jobs(self.database, self.models)
+        self.rules = Rules(self.database, self.models)
         self.queue = Queue(self.database)
