@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import waypost
-from testkit.plan_check import RosJudge
+from testkit.plan_check import RosJudge, Trip
 from waypost.maps.distances import squared_gaps
 from waypost.maps.floor import Floor, Safety
 from waypost.maps.grid import KEEPOUT, STEPS, GridMap
@@ -40,6 +40,19 @@ def test_a_robot_passes_a_door_only_if_it_fits_between_the_cells_edges(ros_map, 
     assert np.isfinite(model.cost_matrix([(0.5, 1), (1.5, 1)])).all() == fits
     warnings = model.report["warnings"]
     assert [f"for a robot of radius {radius}" in text for text in warnings] == [True] * (not fits)
+
+
+def test_a_diagonal_door_is_passed_where_only_the_line_between_two_cells_is_clear(ros_map):
+    grey = OPEN.copy()
+    grey[np.eye(40, dtype=bool)] = 0
+    grey[16:24, 16:24] = 254  # The door is 0.566 m wide, at 45°.
+    path, trip = ros_map(grey), Trip((0.5, 0.5), (1.5, 1.5))
+    model = waypost.train(path, robot_radius=0.28, destinations=4)
+    assert len(set(RosJudge(path, 0.28).regions)) > 1
+    assert model.report["drivable_regions"] == 1
+    assert not RosJudge(path, 0.28).faults(model.plan(trip.start, trip.goal), trip)
+    model.set_rule("door", kind="one_way", polygon=[(0, 2), (0, 1.5), (2, 0), (2, 0.5)], heading=0)
+    assert np.isfinite(model.cost_matrix([trip.start, trip.goal])).tolist() == [[1, 1], [0, 1]]
 
 
 def test_a_yaw_that_matters_must_be_applied_or_ignored_by_choice(ros_map):

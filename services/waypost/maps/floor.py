@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from waypost.arrays import Float32s, Int32s
 from waypost.compiled import compiled
@@ -125,7 +124,7 @@ class Floor:
             cells[closed & (self.gaps > 0)] = KEEPOUT
             floor.grid = replace(self.grid, cells=cells)
             floor._measure()
-            stale += ["weights", "clearance", "regions"]
+            stale += ["weights", "clearance", "regions", "pinches"]
         for name in stale:
             vars(floor).pop(name, None)
         return floor
@@ -186,17 +185,31 @@ class Floor:
     def successors(self, *, backwards: bool = False) -> Int32s:
         """States by moves: where each move leads, or -1. A diagonal needs both cells beside it.
 
-        `backwards` lists the moves whose reverse is allowed.
+        So that no door is lost, `pinches` are moves too. `backwards` lists the moves whose reverse
+        is allowed.
         """
         table = np.empty((len(self.cells), self.grid.moves), np.int32)
         states = np.pad(np.where(self.drivable, self.state_of, -1), 1, constant_values=-1)
-        _fill_successors(states, self.cells, self.space.against, 2 * backwards, table)
+        _fill_successors(states, self.cells, self.pinches, self.space.against, 2 * backwards, table)
         return table
+
+    @cached_property
+    def pinches(self) -> Int32s:
+        """Diagonal moves that are clear, though the robot fits in neither cell beside them.
+
+        Each row has a move's (column, row), that of its end, and its number.
+        """
+        if self.grid.frame is None or self.grid.moves < 8:
+            return np.empty((0, 5), np.int32)
+        space = self.space._replace(against=NO_ONE_WAY)
+        return np.array(_pinches(space, self.drivable, self.cells), np.int32).reshape(-1, 5)
 
     @cached_property
     def regions(self) -> Int32s:
         """A label for each state, or 0 if it is not drivable. No route joins two labels."""
-        return ndimage.label(self.drivable)[0].take(self._places(self.cells))
+        return self.grid.regions_of(self.drivable, self.pinches).labels.take(
+            self._places(self.cells)
+        )
 
     def line_is_clear(self, start: Sequence[float], end: Sequence[float]) -> bool:
         """Whether the robot may drive straight between two points, in fractional cells."""
@@ -204,7 +217,7 @@ class Floor:
 
     def describe(self) -> dict[str, Any]:
         """For a model's report."""
-        regions = self.grid.regions_of(self.drivable)
+        regions = self.grid.regions_of(self.drivable, self.pinches)
         return {
             "units": self.grid.units,
             **asdict(self.safety),
@@ -250,7 +263,12 @@ class Floor:
 
 @compiled
 def _fill_successors(
-    states: Int32s, cells: Int32s, against: NDArray[np.uint8], flip: int, table: Int32s
+    states: Int32s,
+    cells: Int32s,
+    pinches: Int32s,
+    against: NDArray[np.uint8],
+    flip: int,
+    table: Int32s,
 ) -> None:
     """`states` has a border, and -1 where the robot does not fit. Move m obeys bit `m ^ flip`."""
     for state in range(len(cells)):
@@ -264,3 +282,23 @@ def _fill_successors(
                 banned = (against[y, x] | against[to_y, to_x]) >> (move ^ flip) & 1
                 reached = -1 if banned else reached
             table[state, move] = reached
+    for x, y, to_x, to_y, move in pinches:
+        if not (against.size and (against[y, x] | against[to_y, to_x]) >> (move ^ flip) & 1):
+            table[states[y + 1, x + 1], move] = states[to_y + 1, to_x + 1]
+
+
+@compiled
+def _pinches(space: Space, drivable: Mask, cells: Int32s) -> list[tuple[int, int, int, int, int]]:
+    found = [(0, 0, 0, 0, 0) for _ in range(0)]
+    for state in range(len(cells)):
+        x, y = np.int64(cells[state, 0]), np.int64(cells[state, 1])
+        if not drivable[y, x] or y + 1 == drivable.shape[0] or drivable[y + 1, x]:
+            continue
+        for move in (4, 5):  # Down and to the right, and down and to the left.
+            to_x = x + STEPS[move, 0]
+            if not 0 <= to_x < drivable.shape[1] or drivable[y, to_x] or not drivable[y + 1, to_x]:
+                continue
+            if line_is_clear(space, float(x), float(y), float(to_x), y + 1.0):
+                found.append((x, y, to_x, y + 1, move))
+                found.append((to_x, y + 1, x, y, move ^ 2))
+    return found

@@ -224,10 +224,10 @@ class GridMap:
             slice(max(columns[0] - border, 0), min(columns[-1] + border + 1, self.shape[1])),
         )
 
-    def regions_of(self, floor: NDArray[np.bool_]) -> "Regions":
+    def regions_of(self, floor: NDArray[np.bool_], links: ArrayLike = ()) -> "Regions":
         from waypost.maps.regions import Regions  # Reading a map need not wait for scipy.
 
-        return Regions(floor, self.to_positions, self.resolution**2 if self.frame else 0.0)
+        return Regions(floor, links, self.to_positions, self.resolution**2 if self.frame else 0.0)
 
     def describe(self) -> dict[str, Any]:
         """The map's size, counts and disconnected regions, as JSON."""

@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import ndimage
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import connected_components
 
 _LISTED, _NAMED = 10, 3
 # Every saved map has specks of floor behind walls and inside shelves. A room is larger than this
@@ -15,15 +16,27 @@ _LEAST_SHARE, _LEAST_AREA = 0.02, 10.0
 
 
 class Regions:
-    """The connected pieces of `floor`. No move cuts a corner, so 8 moves join just what 4 do."""
+    """The connected pieces of `floor`. Cells are joined at their sides, and by `links`."""
 
     def __init__(
-        self, floor: NDArray[np.bool_], to_positions: Callable[[Any], Any], cell_area: float
+        self,
+        floor: NDArray[np.bool_],
+        links: ArrayLike,
+        to_positions: Callable[[Any], Any],
+        cell_area: float,
     ) -> None:
-        """`cell_area` is in square metres, or 0 on a map in cells."""
+        """A link starts with two (column, row). `cell_area` is in m², or 0 on a map in cells."""
         self._to_positions, self._cell_area = to_positions, cell_area
         self.labels, self.count = ndimage.label(floor)
-        self._sizes = np.bincount(self.labels[floor], minlength=1)[1:]
+        if np.size(links):
+            x, y, to_x, to_y, *_ = np.transpose(links)
+            pairs = np.ones(len(x)), (self.labels[y, x], self.labels[to_y, to_x])
+            count, merged = connected_components(sparse.coo_array(pairs, (self.count + 1,) * 2))
+            self.labels, self.count = merged[self.labels], count - 1
+
+    @cached_property
+    def _sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.labels[self.labels > 0], minlength=1)[1:]
 
     @cached_property
     def largest(self) -> list[dict[str, Any]]:
