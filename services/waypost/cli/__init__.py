@@ -8,6 +8,7 @@ import click
 from waypost.cli import (
     demo,
     evaluate,
+    graph,
     inspecting,
     jobs,
     models,
@@ -36,7 +37,7 @@ for command in (
     inspecting.inspect,
     jobs.jobs,
     models.models,
-    planning.graph,
+    graph.graph,
     planning.plan,
     report.report,
     scores.scores,

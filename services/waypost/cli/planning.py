@@ -1,6 +1,5 @@
-"""`waypost plan` and `waypost graph`."""
+"""`waypost plan`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -68,35 +67,3 @@ def print_plan(found: Any) -> None:
         print_table(["waypoint", "x", "y", "heading"], rows)
     else:
         print_table(["position", "action"], zip(found.path, [*found.actions, None], strict=True))
-
-
-@click.command()
-@click.argument("model")
-@click.option("--out", type=OUTPUT_FILE, help="Write the GeoJSON to this file.")
-@click.option("--png", type=OUTPUT_FILE, help="Draw the graph over the map.")
-@json_option
-def graph(model: str, out: Path | None, png: Path | None, as_json: bool) -> None:
-    """Build a MODEL's route graph, as GeoJSON for nav2_route."""
-    from waypost.atomic import write_atomically
-
-    if png or is_file(model):
-        local = fetch(model)
-        geojson = local.route_graph()
-    else:
-        with connect() as client:
-            geojson = client.route_graph(model)
-    if out:
-        write_atomically(out, json.dumps(geojson).encode() + b"\n")
-        note(f"Wrote {out}")
-    if png:
-        from waypost.pictures.route_graph import draw_route_graph
-
-        draw_route_graph(local.layout(), geojson, png)
-        note(f"Drew {png}")
-    if as_json:
-        print_json(geojson)
-    else:
-        nodes = sum(feature["geometry"]["type"] == "Point" for feature in geojson["features"])
-        print_fields({"nodes": nodes, "directed edges": len(geojson["features"]) - nodes})
-        if not out and not png:
-            note("Add --out FILE to write the GeoJSON, or --png FILE to draw it.")

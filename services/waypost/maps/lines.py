@@ -51,13 +51,6 @@ def line_is_clear(space: Space, x0: float, y0: float, x1: float, y1: float) -> b
     return obeys_one_way(space.against, cells, entries, x1 - x0, y1 - y0)
 
 
-def narrowest_gap(gaps: Int32s, reach: float, x0: int, y0: int, x1: int, y1: int) -> int:
-    """The least of `gaps` over the cells that the line touches, or 0 if it is not clear."""
-    line = float(x0), float(y0), float(x1), float(y1)
-    clear = line_is_clear(Space(gaps, reach, 0.5, np.empty((0, 0), np.uint8)), *line)
-    return int(gaps[tuple(cells_on_line(*line)[0].T[::-1])].min()) if clear else 0
-
-
 @compiled
 def cells_on_line(x0: float, y0: float, x1: float, y1: float) -> tuple[Int32s, Float64s]:
     """The (column, row) of each cell that the line touches, and the fraction at which it enters.

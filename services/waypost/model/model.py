@@ -200,12 +200,16 @@ class Model(Parts):
             vars(ruled)["_site"] = Site(navigator.with_rules(rules))
         return ruled
 
-    def route_graph(self) -> dict[str, Any]:
-        """A nav2_route graph, as GeoJSON."""
-        from waypost.navigation.route_graph import route_graph
+    def route_graph(self, format: str = "nav2", *, spacing: float | None = None) -> dict[str, Any]:
+        """The lane graph under the site's rules, for `nav2`, `rmf` or `lif`.
 
-        navigator = self.need(self.navigator, "a route graph", MAP)
-        return route_graph(navigator.floor, navigator.graph, self.decisions)
+        `spacing` is the distance between lanes on open floor: less gives more nodes.
+        """
+        from waypost.navigation.lanes.build import lane_graph
+        from waypost.navigation.lanes.formats import writer
+
+        navigator, write = self.need(self.navigator, "a route graph", MAP), writer(format)
+        return write(lane_graph(navigator.floor, self.decisions, navigator.rules, spacing))
 
     def policy(self, goal: Observed | None = None, **objective: Any) -> "Policy":
         """A closed-loop policy. `Controller.policy` has the objectives."""
