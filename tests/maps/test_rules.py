@@ -13,6 +13,7 @@ from waypost.maps.grid import Frame, GridMap
 from waypost.maps.polygons import cover
 from waypost.navigation.rules import MAX_RULES, Rule
 from waypost.navigation.rules_geojson import from_geojson, read_rules, to_geojson
+from waypost.pictures.scores import draw_scores
 
 WEST, EAST = (1.01, 1.02), (6.53, 1.04)
 DOOR = [(3.5, 0.2), (4.5, 0.2), (4.5, 1.8), (3.5, 1.8)]
@@ -178,6 +179,14 @@ def test_a_stations_name_goes_wherever_a_position_does(flat):
     assert site.guide("door", "dock") == flat.guide(WEST, EAST)
     assert np.array_equal(site.cost_matrix(["door", EAST]), flat.cost_matrix([WEST, EAST]))
     assert "did you mean 'dock'" in refusal(site.values, "dok")
+
+
+def test_a_picture_shows_each_rule(flat, tmp_path):
+    pictures = set()
+    for rules in [[], *([rule] for rule in RULES[1:4]), [Rule("$a^$", "closed", np.add(DOOR, 2))]]:
+        draw_scores(flat.with_rules(rules), tmp_path / "site.png")
+        pictures.add((tmp_path / "site.png").read_bytes())
+    assert len(pictures) == 5
 
 
 def test_no_path_blames_obstacles_and_rules_only_when_they_are_the_cause(site):

@@ -19,11 +19,13 @@ from waypost.maps.grid import KEEPOUT
 from waypost.model import Model
 from waypost.navigation.plan import Plan
 from waypost.pictures.floors import FLOOR, INK, Canvas, cell_colours, rgb
+from waypost.pictures.rules import draw_rules
 
 HEAT = LinearSegmentedColormap.from_list(
     "waypost", [FLOOR, "#fde9a9", "#fbb95a", "#f2743b", "#d3304a", "#8a1253"]
 )
 ROUTE, START, OBSTACLE, UNVISITED = "#1667d9", "#12a06a", "#7a52b3", "#dfe6ee"
+WAY_OUT = "#e0218a"
 
 
 _MOST_POINTS = 150
@@ -64,6 +66,7 @@ def draw_scores(
         canvas.axes.add_artist(disc)
     if len(obstacles):
         canvas.add_key(OBSTACLE, "obstacle")
+    draw_rules(canvas, model.rules())
     if plan is not None:
         _draw_route(canvas, plan)
     _draw_points(canvas, model, plan)
@@ -109,7 +112,7 @@ def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
 def _draw_route(canvas: Canvas, plan: Plan) -> None:
     axes, side = canvas.axes, canvas.marker_side
     width = float(np.clip(canvas.cell_points / 4, 1.8, 4))
-    x, y = np.array(plan.path).T
+    x, y = np.array(plan.waypoints or plan.path).T[:2]
     axes.plot(
         x,
         y,
@@ -120,6 +123,8 @@ def _draw_route(canvas: Canvas, plan: Plan) -> None:
         label=f"route, {plan.length:,.1f} {canvas.grid.units}".replace(".0 ", " "),
         zorder=4,
     )
+    if plan.way_out:
+        axes.plot(*np.array(plan.way_out).T, color=WAY_OUT, lw=width + 1, label="way out", zorder=7)
     ends: dict[str, Any] = {"edgecolors": "white", "linewidths": 1.2, "zorder": 6, "clip_on": False}
     axes.scatter(x[0], y[0], s=(side + 2) ** 2, color=START, label="start", **ends)
     axes.scatter(x[-1], y[-1], s=(side + 9) ** 2, color=ROUTE, marker="*", label="goal", **ends)
