@@ -39,7 +39,8 @@ class Policy:
         self._base = base
 
     def reset(self) -> None:
-        """Start an episode. This policy keeps nothing from earlier steps, so nothing changes."""
+        """Start an episode: forget the past."""
+        self._base.memory = b""
 
     def predict(
         self,
@@ -49,6 +50,8 @@ class Policy:
         deterministic: bool = True,
     ) -> tuple[NDArray[Any], Any]:
         """`act`, as Stable-Baselines3 calls it."""
+        if episode_start is not None:
+            self._base.episode_starts.extend(np.flatnonzero(episode_start).tolist())
         return np.asarray(self.act(observation)), state
 
     def act(self, observation: Observed) -> Any:
@@ -68,6 +71,8 @@ class Policy:
         request.MergeFrom(self._base)
         reply = self._ask(request)
         self._base.model = pinned(self._base.model, reply.version)
+        self._base.memory = reply.memory
+        self._base.ClearField("episode_starts")
         if reply.goal_states:
             self._base.goal_states.CopyFrom(from_array(reply.goal_states[:]))
         action = to_array(reply.action_array) if reply.HasField("action_array") else reply.action

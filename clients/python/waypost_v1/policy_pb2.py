@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from waypost_v1 import common_pb2 as waypost__v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waypost_v1/policy.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"\xf4\x01\n\nActRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\'\n\x0bobservation\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\x12\"\n\x04goal\x18\x03 \x01(\x0b\x32\x12.waypost.v1.InputsH\x00\x12)\n\x0bgoal_states\x18\x04 \x01(\x0b\x32\x12.waypost.v1.TensorH\x00\x12%\n\x07rewards\x18\x05 \x01(\x0b\x32\x12.waypost.v1.TensorH\x00\x12\x0c\n\x04kind\x18\x06 \x01(\t\x12\x0e\n\x06strict\x18\x07 \x01(\x08\x12\r\n\x05route\x18\x08 \x01(\x08\x42\x0b\n\tobjective\"\xae\x01\n\x0b\x41\x63tResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\x05\x12\r\n\x05state\x18\x03 \x01(\x05\x12\r\n\x05route\x18\x04 \x03(\x05\x12\x0f\n\x07unknown\x18\x05 \x01(\x08\x12\x10\n\x08\x64istance\x18\x06 \x01(\x02\x12\x13\n\x0bgoal_states\x18\x07 \x03(\x05\x12(\n\x0c\x61\x63tion_array\x18\x08 \x01(\x0b\x32\x12.waypost.v1.Tensor2G\n\rPolicyService\x12\x36\n\x03\x41\x63t\x12\x16.waypost.v1.ActRequest\x1a\x17.waypost.v1.ActResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waypost_v1/policy.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"\x9c\x02\n\nActRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\'\n\x0bobservation\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\x12\"\n\x04goal\x18\x03 \x01(\x0b\x32\x12.waypost.v1.InputsH\x00\x12)\n\x0bgoal_states\x18\x04 \x01(\x0b\x32\x12.waypost.v1.TensorH\x00\x12%\n\x07rewards\x18\x05 \x01(\x0b\x32\x12.waypost.v1.TensorH\x00\x12\x0c\n\x04kind\x18\x06 \x01(\t\x12\x0e\n\x06strict\x18\x07 \x01(\x08\x12\r\n\x05route\x18\x08 \x01(\x08\x12\x0e\n\x06memory\x18\t \x01(\x0c\x12\x16\n\x0e\x65pisode_starts\x18\n \x03(\rB\x0b\n\tobjective\"\xbe\x01\n\x0b\x41\x63tResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\x05\x12\r\n\x05state\x18\x03 \x01(\x05\x12\r\n\x05route\x18\x04 \x03(\x05\x12\x0f\n\x07unknown\x18\x05 \x01(\x08\x12\x10\n\x08\x64istance\x18\x06 \x01(\x02\x12\x13\n\x0bgoal_states\x18\x07 \x03(\x05\x12(\n\x0c\x61\x63tion_array\x18\x08 \x01(\x0b\x32\x12.waypost.v1.Tensor\x12\x0e\n\x06memory\x18\t \x01(\x0c\x32G\n\rPolicyService\x12\x36\n\x03\x41\x63t\x12\x16.waypost.v1.ActRequest\x1a\x17.waypost.v1.ActResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'waypost_v1.policy_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_ACTREQUEST']._serialized_start=65
-  _globals['_ACTREQUEST']._serialized_end=309
-  _globals['_ACTRESPONSE']._serialized_start=312
-  _globals['_ACTRESPONSE']._serialized_end=486
-  _globals['_POLICYSERVICE']._serialized_start=488
-  _globals['_POLICYSERVICE']._serialized_end=559
+  _globals['_ACTREQUEST']._serialized_end=349
+  _globals['_ACTRESPONSE']._serialized_start=352
+  _globals['_ACTRESPONSE']._serialized_end=542
+  _globals['_POLICYSERVICE']._serialized_start=544
+  _globals['_POLICYSERVICE']._serialized_end=615
 # @@protoc_insertion_point(module_scope)

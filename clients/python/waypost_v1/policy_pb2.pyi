@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ActRequest(_message.Message):
-    __slots__ = ("model", "observation", "goal", "goal_states", "rewards", "kind", "strict", "route")
+    __slots__ = ("model", "observation", "goal", "goal_states", "rewards", "kind", "strict", "route", "memory", "episode_starts")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OBSERVATION_FIELD_NUMBER: _ClassVar[int]
     GOAL_FIELD_NUMBER: _ClassVar[int]
@@ -17,6 +17,8 @@ class ActRequest(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     STRICT_FIELD_NUMBER: _ClassVar[int]
     ROUTE_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FIELD_NUMBER: _ClassVar[int]
+    EPISODE_STARTS_FIELD_NUMBER: _ClassVar[int]
     model: str
     observation: _common_pb2.Inputs
     goal: _common_pb2.Inputs
@@ -25,10 +27,12 @@ class ActRequest(_message.Message):
     kind: str
     strict: bool
     route: bool
-    def __init__(self, model: _Optional[str] = ..., observation: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal_states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., kind: _Optional[str] = ..., strict: _Optional[bool] = ..., route: _Optional[bool] = ...) -> None: ...
+    memory: bytes
+    episode_starts: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, model: _Optional[str] = ..., observation: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., goal_states: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., rewards: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., kind: _Optional[str] = ..., strict: _Optional[bool] = ..., route: _Optional[bool] = ..., memory: _Optional[bytes] = ..., episode_starts: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class ActResponse(_message.Message):
-    __slots__ = ("version", "action", "state", "route", "unknown", "distance", "goal_states", "action_array")
+    __slots__ = ("version", "action", "state", "route", "unknown", "distance", "goal_states", "action_array", "memory")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ACTION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +41,7 @@ class ActResponse(_message.Message):
     DISTANCE_FIELD_NUMBER: _ClassVar[int]
     GOAL_STATES_FIELD_NUMBER: _ClassVar[int]
     ACTION_ARRAY_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_FIELD_NUMBER: _ClassVar[int]
     version: int
     action: int
     state: int
@@ -45,4 +50,5 @@ class ActResponse(_message.Message):
     distance: float
     goal_states: _containers.RepeatedScalarFieldContainer[int]
     action_array: _common_pb2.Tensor
-    def __init__(self, version: _Optional[int] = ..., action: _Optional[int] = ..., state: _Optional[int] = ..., route: _Optional[_Iterable[int]] = ..., unknown: _Optional[bool] = ..., distance: _Optional[float] = ..., goal_states: _Optional[_Iterable[int]] = ..., action_array: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    memory: bytes
+    def __init__(self, version: _Optional[int] = ..., action: _Optional[int] = ..., state: _Optional[int] = ..., route: _Optional[_Iterable[int]] = ..., unknown: _Optional[bool] = ..., distance: _Optional[float] = ..., goal_states: _Optional[_Iterable[int]] = ..., action_array: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ..., memory: _Optional[bytes] = ...) -> None: ...

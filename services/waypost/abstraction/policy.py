@@ -1,7 +1,7 @@
 """Act in closed loop on a model's abstract states."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.episode_memory import EpisodeMemory
 from waypost.abstraction.estimators import Observed
 from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.arrays import Float32s, Int64s
@@ -91,6 +92,8 @@ class Policy:
     strict: bool
     unknown_count: int = 0
     """How many unknown observations this policy has been shown."""
+    memory: EpisodeMemory = field(default_factory=EpisodeMemory)
+    """Row i of every batch is taken to continue the same episode."""
 
     @property
     def actions(self) -> NDArray[np.int32]:
@@ -98,7 +101,8 @@ class Policy:
         return self.choices.actions
 
     def reset(self) -> None:
-        """Start an episode. This policy keeps nothing from earlier steps, so nothing changes."""
+        """Start an episode: forget the past."""
+        self.memory.clear()
 
     def act(self, observation: Observed) -> Any:
         """The next action, or for a batch of observations an array of actions.
@@ -122,6 +126,8 @@ class Policy:
         """`act`, as Stable-Baselines3 calls it. A tuple holds the parts of a batch."""
         if isinstance(observation, tuple) and len(self.estimator.spec.parts) > 1:
             observation = {str(index): part for index, part in enumerate(observation)}
+        if episode_start is not None:
+            self.memory.clear(np.flatnonzero(episode_start))
         return np.asarray(self.act(observation)), state
 
     def step(self, observation: Observed, *, route: bool = False) -> Step:
@@ -149,14 +155,27 @@ class Policy:
 
     def player(self, batch: "Batch") -> NDArray[Any]:
         """The policy as a rollout takes it. It never refuses."""
-        return self.numbers(batch.observations)
+        self.memory.clear(batch.envs[batch.steps == 0])
+        return self._decide(batch.observations, False, batch.envs).numbers
 
     def numbers(self, observations: Observations) -> NDArray[Any]:
         """The number of the action for each checked observation."""
         return self._decide(observations, refuse=False).numbers
 
-    def _decide(self, observations: Observations, refuse: bool = True) -> Answers:
-        z = self.estimator.encode(observations)
+    def _decide(
+        self, observations: Observations, refuse: bool = True, slots: Int64s | None = None
+    ) -> Answers:
+        if not (size := self.estimator.memory_size):
+            return self._choose(self.estimator.encode(observations), refuse)
+        slots = np.arange(len(next(iter(observations.values())))) if slots is None else slots
+        kept = self.memory.rows("estimator", slots, size + 1)  # z, then the last action + 1.
+        last = kept[slots, -1].clip(0, self.action_spec.count).astype(np.int64) - 1
+        z = self.estimator.track(observations, kept[slots, :-1], last)
+        decided = self._choose(z, refuse)
+        kept[slots] = np.column_stack([z, decided.numbers + 1])
+        return decided
+
+    def _choose(self, z: Float32s, refuse: bool) -> Answers:
         near, weights, distance = self.estimator.weigh(z)
         numbers, states = self.choices.blend(near, weights), near[:, 0]
         unknown = ~(distance <= self.estimator.radius)

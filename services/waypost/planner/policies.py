@@ -10,6 +10,7 @@ from waypost.model import Model
 from waypost.server import wire
 from waypost.server.host import Host
 from waypost.server.request_metrics import REQUEST_METRICS
+from waypost_client.models import pinned
 from waypost_client.tensors import from_array
 from waypost_v1 import policy_pb2 as pb
 
@@ -23,7 +24,7 @@ class PolicyServicer:
     async def act(self, request: pb.ActRequest) -> pb.ActResponse:
         model, version = await self._host.models.get(request.model)
         try:
-            reply, count, unknown = await self._host.compute(_act, model, request)
+            reply, count, unknown = await self._host.compute(_act, model, version, request)
         except WaypostError as error:
             if error.reason == "UNKNOWN_OBSERVATION":
                 REQUEST_METRICS.observed(1, unknown=1)
@@ -33,7 +34,7 @@ class PolicyServicer:
         return reply
 
 
-def _act(model: Model, request: pb.ActRequest) -> tuple[pb.ActResponse, int, int]:
+def _act(model: Model, version: int, request: pb.ActRequest) -> tuple[pb.ActResponse, int, int]:
     """The reply, and the numbers of observations and of unknown ones."""
     objective: dict[str, Any] = {}
     match request.WhichOneof("objective"):
@@ -43,8 +44,11 @@ def _act(model: Model, request: pb.ActRequest) -> tuple[pb.ActResponse, int, int
             objective[field] = wire.read_tensor(getattr(request, field))
     policy = model.policy(**objective, kind=request.kind or None, strict=request.strict)
     check_deadline()
+    owner = pinned(request.model, version)
+    policy.memory.unpack(request.memory, owner)
+    policy.memory.clear(np.array(request.episode_starts, np.int64))
     actions, answers = policy.answer(wire.read_inputs(request.observation))
-    reply = pb.ActResponse(unknown=bool(answers.unknown.any()))
+    reply = pb.ActResponse(unknown=bool(answers.unknown.any()), memory=policy.memory.pack(owner))
     if isinstance(actions, np.ndarray):
         reply.action_array.CopyFrom(from_array(actions))
     else:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.estimators import Estimator, Located, Observed
 from waypost.arrays import Float32s, Int64s
-from waypost.experience.observations import Observations, ObservationSpec
+from waypost.experience.observations import Observations, ObservationSpec, take
 from waypost.nearest import Centres
 
 
@@ -19,10 +19,24 @@ class ObservedStates(Estimator):
     centre_states: Int64s
     radius: float
     """A point farther than this from every centre is unknown."""
+    memory_size = 0
+    """The length of z, if z depends on the z and the action before it. Otherwise 0."""
 
     @abstractmethod
     def encode(self, observations: Observations) -> Float32s:
         """One row of z for each checked observation."""
+
+    def track(self, observations: Observations, past: Float32s, actions: Int64s) -> Float32s:
+        """As `encode`, given each row's last z and action, which is -1 at an episode's start."""
+        return self.encode(observations)
+
+    def encode_episodes(self, observations: Observations, actions: Int64s) -> Float32s:
+        """z for consecutive frames, given the action that led to each, or -1."""
+        z = self.encode(observations)
+        for frame in np.flatnonzero(actions >= 0).tolist() if self.memory_size else ():
+            here, past = slice(frame, frame + 1), z[frame - 1 : frame]
+            z[here] = self.track(take(observations, here), past, actions[here])
+        return z
 
     @abstractmethod
     def weigh(self, z: Float32s) -> tuple[Int64s, Float32s, Float32s]:
@@ -40,7 +54,10 @@ class ObservedStates(Estimator):
         return self.locate_checked(self.spec.batch(inputs, field))
 
     def locate_checked(self, observations: Observations) -> Located:
-        states, weights, distance = self.weigh(self.encode(observations))
+        return self.locate_points(self.encode(observations))
+
+    def locate_points(self, z: Float32s) -> Located:
+        states, weights, distance = self.weigh(z)
         confidence = (weights * (states == states[:, :1])).sum(1)
         return Located(states[:, 0], confidence, distance, ~(distance <= self.radius))
 
