@@ -1,5 +1,6 @@
 """Names for array types, and the check that a stored array passes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,11 @@ Int32s = NDArray[np.int32]
 Int64s = NDArray[np.int64]
 Float32s = NDArray[np.float32]
 Float64s = NDArray[np.float64]
+
+
+def joined(arrays: Iterable[NDArray[Any]]) -> Int32s:
+    """Arrays of whole numbers end to end. There may be none."""
+    return np.concatenate([np.empty(0, np.int32), *arrays], dtype=np.int32)
 
 
 def require(

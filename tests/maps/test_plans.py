@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import dijkstra
 import waypost
 from testkit.plan_check import RosJudge, Trip, grid_graph, walked_length
 from waypost.cache import SOLVED_GOALS
+from waypost.decisions.result import Places
 from waypost.maps.floor import Floor
 from waypost.maps.grid import STEPS, GridMap
 from waypost.navigation.navigator import Navigator
@@ -169,20 +170,12 @@ def test_guidance_from_off_a_cells_centre_never_clips_a_wall(text_model):
         assert floor[tuple(line.round().astype(int).T[::-1])].all()
 
 
-def test_a_route_passes_a_decision_point_beside_it_but_not_one_behind_it(flat):
-    only = replace(flat.decisions, points=flat.abstract_states([(2.025, 2.025)]).astype(np.int32))
-    model = replace(flat, decisions=only)
+def test_a_route_passes_a_point_without_exits_beside_it_but_not_one_behind_it(flat):
+    only = Places.at_states(flat.abstract_states([(2.025, 2.025)]), flat.decisions.traffic)
+    model = replace(flat, decisions=replace(flat.decisions, places=only))
     assert model.plan((1.025, 2.225), (3.025, 2.225)).decisions == [(2.025, 2.025)]
     assert model.plan((2.225, 2.225), (3.025, 2.225)).decisions == []
     assert model.plan((1.025, 2.225), (1.825, 2.225)).decisions == []
-
-
-def test_on_a_map_in_cells_the_decisions_passed_are_the_points_on_the_path(text_model):
-    model = text_model("\n".join(["." * 9 + ".#"[row != 2] + "." * 9 for row in range(11)]))
-    points = {point.position for point in model.decision_points()}
-    for row in range(11):
-        plan = model.plan((0, row), (18, 10 - row))
-        assert plan.decisions == [cell for cell in plan.path if cell in points] != []
 
 
 def test_guidance_names_the_next_decision_point_until_it_is_reached(text_model):

@@ -82,7 +82,11 @@ def test_a_wrapped_environment_is_listed_and_left_usable(door_key):
 
 
 def test_positions_of_every_length_agree(door_key):
-    states, (score, traffic) = door_key.table.states, list(vars(door_key.decisions).values())[:2]
+    states, score, traffic = (
+        door_key.table.states,
+        door_key.decisions.score,
+        door_key.decisions.traffic,
+    )
     assert door_key.abstract_states(states).tolist() == list(range(len(states)))
     assert door_key.abstract_states([states[0, :2]]).tolist() == [0]
     for width in (2, 3):

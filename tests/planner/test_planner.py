@@ -132,7 +132,6 @@ def test_the_plan_command_takes_a_file_or_a_name(cli, stack, hall, folder, tmp_p
     assert served == {
         "version": 1,
         "rules_revision": 0,
-        "turns": [],
         **json.loads(cli("plan", folder / "hall.waypost", *trip).stdout),
     }
     assert served["cost"] == hall.plan(START, GOAL, via=[(-1, -2)], obstacles=[(5, 5, 0.5)]).cost

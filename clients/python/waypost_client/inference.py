@@ -38,6 +38,9 @@ class DecisionPoint:
     position: tuple[float, float] | None
     score: float
     traffic: float
+    radius: float
+    exits: tuple[tuple[float, float] | int, ...]
+    """The middle of each way out: a position, or a state where states have no position."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,11 @@ class InferenceCalls(Connection):
                 (point.position.x, point.position.y) if point.HasField("position") else None,
                 point.score,
                 point.traffic,
+                point.radius,
+                tuple(
+                    way.state if way.HasField("state") else (way.position.x, way.position.y)
+                    for way in point.exits
+                ),
             )
             for point in islice((point for page in pages for point in page.points), limit)
         ]

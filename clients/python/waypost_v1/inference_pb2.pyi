@@ -74,16 +74,28 @@ class ListDecisionPointsRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class DecisionPoint(_message.Message):
-    __slots__ = ("state", "position", "score", "traffic")
+    __slots__ = ("state", "position", "score", "traffic", "radius", "exits")
     STATE_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
     SCORE_FIELD_NUMBER: _ClassVar[int]
     TRAFFIC_FIELD_NUMBER: _ClassVar[int]
+    RADIUS_FIELD_NUMBER: _ClassVar[int]
+    EXITS_FIELD_NUMBER: _ClassVar[int]
     state: int
     position: _common_pb2.Position
     score: float
     traffic: float
-    def __init__(self, state: _Optional[int] = ..., position: _Optional[_Union[_common_pb2.Position, _Mapping]] = ..., score: _Optional[float] = ..., traffic: _Optional[float] = ...) -> None: ...
+    radius: float
+    exits: _containers.RepeatedCompositeFieldContainer[Exit]
+    def __init__(self, state: _Optional[int] = ..., position: _Optional[_Union[_common_pb2.Position, _Mapping]] = ..., score: _Optional[float] = ..., traffic: _Optional[float] = ..., radius: _Optional[float] = ..., exits: _Optional[_Iterable[_Union[Exit, _Mapping]]] = ...) -> None: ...
+
+class Exit(_message.Message):
+    __slots__ = ("position", "state")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    position: _common_pb2.Position
+    state: int
+    def __init__(self, position: _Optional[_Union[_common_pb2.Position, _Mapping]] = ..., state: _Optional[int] = ...) -> None: ...
 
 class ListDecisionPointsResponse(_message.Message):
     __slots__ = ("version", "points", "next_page_token")

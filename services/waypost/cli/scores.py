@@ -52,8 +52,13 @@ def scores(
 
 
 def print_points(points: Sequence[Any]) -> None:
-    rows = [(n, p.position, p.state, p.score, p.traffic) for n, p in enumerate(points, start=1)]
-    print_table(["rank", "position", "state", "bits a visit", "visits a trip"], rows)
+    rows = [
+        (rank, p.position, p.state, p.radius, len(p.exits), p.score, p.traffic)
+        for rank, p in enumerate(points, start=1)
+    ]
+    print_table(
+        ["rank", "position", "state", "radius", "exits", "bits a visit", "visits a trip"], rows
+    )
 
 
 def _points(model: str, limit: int | None) -> Sequence[Any]:

@@ -40,11 +40,11 @@ def decision_points(successors: ArrayLike, score: ArrayLike, traffic: ArrayLike)
     peaks = peaks[strong]
     reach = np.ceil(np.sqrt(sizes[areas[peaks]]) / _PEAKS_ACROSS).clip(2).astype(np.int32)
     ranked = peaks.astype(np.int32)
-    return ranked[spaced(table, ranked, reach)]
+    return ranked[_spaced(table, ranked, reach)]
 
 
 @compiled
-def spaced(successors: Int32s, states: Int32s, reach: Int32s) -> NDArray[np.bool_]:
+def _spaced(successors: Int32s, states: Int32s, reach: Int32s) -> NDArray[np.bool_]:
     """Which of `states` to keep, if each one kept rules out the later ones within its `reach`."""
     kept = np.zeros(len(states), np.bool_)
     steps_left = np.full(len(successors), -1, np.int32)

@@ -1,18 +1,118 @@
 """What every method finds out about a world's decisions."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from waypost.arrays import Float32s, Int32s, joined, require
+from waypost.snapshot import Arrays, nest, unnest
+
+
+@dataclass(frozen=True)
+class Places:
+    """The decision points, strongest first. The first four fields have an entry for each."""
+
+    centres: Int32s
+    radii: Float32s
+    """In the world's units: metres, cells or moves."""
+    traffic: Float32s
+    """The share of trips that pass through."""
+    exit_counts: Int32s
+    exits: Int32s
+    """A state in the middle of each exit, place after place."""
+    labels: Int32s
+    """Each state's place, or -1."""
+    rim: Int32s
+    """The states just outside each place's ball, which a route through it must cross."""
+    rim_exits: Int32s
+    """For each of those, its exit, as an index into `exits`."""
+
+    @classmethod
+    def of(
+        cls, rows: Sequence[tuple[int, float, float, Int32s, Int32s, Int32s]], labels: ArrayLike
+    ) -> Self:
+        """A row has a place's centre, radius, traffic, exits, rim, and exit for each of the rim."""
+        centres, radii, traffic, exits, rims, rim_exits = (
+            zip(*rows, strict=True) if rows else [()] * 6
+        )
+        counts = np.array([len(states) for states in exits], np.int32)
+        numbered = map(np.add, rim_exits, counts.cumsum() - counts)
+        return cls(
+            np.array(centres, np.int32),
+            np.array(radii, np.float32),
+            np.array(traffic, np.float32),
+            counts,
+            joined(exits),
+            np.asarray(labels, np.int32),
+            joined(rims),
+            joined(numbered),
+        )
+
+    @classmethod
+    def at_states(
+        cls, points: Int32s, traffic: Float32s, successors: NDArray[Any] | None = None
+    ) -> Self:
+        """Places of one state each, whose exits are their `successors`. `traffic` is by state."""
+        labels, rows = np.full(len(traffic), -1), []
+        labels[points] = np.arange(len(points))
+        for point in points.tolist():
+            exits = np.setdiff1d([] if successors is None else successors[point], [-1, point])
+            exits = exits.astype(np.int32)
+            rows.append(
+                (point, 0.0, traffic[point], exits, exits, np.arange(len(exits), dtype=np.int32))
+            )
+        return cls.of(rows, labels)
+
+    @cached_property
+    def first_exit(self) -> Int32s:
+        """Where each place's exits begin in `exits`, and then where the last end."""
+        return np.append(np.int32(0), self.exit_counts).cumsum(dtype=np.int32)
+
+    def exits_of(self, place: int) -> Int32s:
+        return self.exits[self.first_exit[place] : self.first_exit[place + 1]]
+
+    def check(self, state_count: int) -> None:
+        """Raises ValueError unless these could be the places of that many states."""
+        each = (self.centres.size,)
+        require(self.centres, np.int32, each, "decision points", below=state_count)
+        require(self.radii, np.float32, each, "places' radii")
+        require(self.traffic, np.float32, each, "places' shares of traffic")
+        require(self.exit_counts, np.int32, each, "numbers of exits", below=self.exits.size + 1)
+        require(self.exits, np.int32, (int(self.exit_counts.sum()),), "exits", below=state_count)
+        require(self.labels + 1, np.int32, (state_count,), "states' places", below=each[0] + 1)
+        require(self.rim, np.int32, (self.rim.size,), "places' rims", below=state_count)
+        require(self.rim_exits, np.int32, self.rim.shape, "rims' exits", below=len(self.exits))
 
 
 @dataclass(frozen=True)
 class Decisions:
     """`score` and `traffic` have one entry a state."""
 
-    score: NDArray[np.float32]
+    score: Float32s
     """Bits a visit. NaN marks a state that was never visited, where the method can tell."""
-    traffic: NDArray[np.float32]
+    traffic: Float32s
     """Visits a trip."""
-    points: NDArray[np.int32]
-    """The decision points' states, strongest first."""
+    places: Places
+
+    @property
+    def points(self) -> Int32s:
+        """The decision points' states, strongest first."""
+        return self.places.centres
+
+    def arrays(self) -> Arrays:
+        places = {field.name: getattr(self.places, field.name) for field in fields(Places)}
+        return {"score": self.score, "traffic": self.traffic} | nest("places", places)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Rebuild what `arrays` gave. Raises ValueError, TypeError or KeyError if it is wrong."""
+        score, traffic = arrays["score"], arrays["traffic"]
+        require(np.where(np.isnan(score), 0, score), np.float32, (score.size,), "scores")
+        require(traffic, np.float32, score.shape, "shares of traffic")
+        places = Places(**unnest("places", arrays))
+        places.check(len(score))
+        return cls(score, traffic, places)

@@ -1,41 +1,46 @@
-"""`routes`: how much the next move depends on the destination, where the moves are known.
+"""`routes`: how much the way out of a place depends on the destination, where moves are known.
 
-Trips join every pair of states by best routes. A default policy π₀(move | state, last move) does
-not know the destination, and
+A place is a ball in walking distance with three or more exits. Trips join every pair of states by
+best routes, and every state of a place has its score:
 
-    score(s) = I(destination; move | s, last move m) = H(move | s, m) − H(move | s, m, destination)
+    I(destination; exit | entrance) = H(exit | entrance) − H(exit | entrance, destination)
 
-Where best routes tie, trips lean to what π₀ expects, and π₀ is learned from the trips, in rounds.
+Where best routes tie in a place of one state, trips lean to what a default policy
+π₀(exit | place, entrance) expects, and π₀ is learned from the trips, in rounds.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from waypost.arrays import Float64s, Int32s
-from waypost.decisions import tables, trips
+from waypost.decisions import trips
 from waypost.decisions.destinations import Destinations
+from waypost.decisions.gates import Gates, add_return_trips, make_default_policy, visits_and_entropy
+from waypost.decisions.places.graphs import graph_junctions
+from waypost.decisions.places.ranking import ranked
+from waypost.decisions.places.rings import Junction
 from waypost.decisions.points import decision_points
-from waypost.decisions.result import Decisions
-from waypost.decisions.tables import UNIFORM
-from waypost.decisions.trips import FlowSums
+from waypost.decisions.result import Decisions, Places
+from waypost.decisions.trips import BestMoves, DefaultPolicy, TripSums
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost.mdp import Graph
 from waypost.run import Run
-from waypost.snapshot import Snapshot, nest, unnest
+from waypost.snapshot import Snapshot
 
 EXACT_STATES = 10_000
 MAX_TURNS = 640_000_000
-"""States × actions²: the entries of a table of turns."""
+"""States × actions²: the entries of the tables if every state is a place."""
 
-_MAX_SAVED_TURNS = 200_000_000  # A checkpoint of more would crowd the models out of the store.
+_MAX_SAVED_TURNS = 32_000_000  # A checkpoint of more would crowd the models out of the store.
 _SCORING_WORK = 48_000_000  # States settled, over all searches.
-_FEWEST_SEARCHES = 160
+_FEWEST_SEARCHES = 24
 _ROUNDS = 8
 _ROUND_WORK = 1_000_000
-_ROUND_SEARCHES = 8, 256
-_ROUNDING = 1e-4  # Of a state's entropy. A smaller score is the error of summing in float32.
+_ROUND_SEARCHES = 2, 256
+_ROUNDING = 1e-4  # Of a place's entropy. A smaller score is the error of summing in float32.
 
 
 def routes(
@@ -45,11 +50,13 @@ def routes(
     seed: int = 0,
     destinations: int | None = None,
     places: ArrayLike | None = None,
+    junctions: Sequence[Junction] | None = None,
 ) -> tuple[Decisions, dict[str, Any]]:
     """Each state's score and traffic, the decision points, and figures for a report.
 
     `destinations` is how many to sample; by default all, up to `EXACT_STATES` states. States with
     one label in `places`, such as a cell in any heading, are one destination; -1 is never one.
+    Without `junctions`, they are found by counting moves.
     """
     if graph.state_count * graph.action_count**2 > MAX_TURNS:
         message = f"routes needs states × actions² to be at most {MAX_TURNS:,}"
@@ -61,62 +68,78 @@ def routes(
         affordable = max(_SCORING_WORK // graph.state_count, _FEWEST_SEARCHES)
         destinations = pool.most if graph.state_count <= EXACT_STATES else affordable
     searches = min(destinations, pool.most)
-    learner = _Learner(graph, pool, run or Run(), seed)
+
+    if junctions is None:
+        junctions = graph_junctions(graph.successors)
+    if junctions is None:
+        gates, centres = Gates.of_states(graph), np.arange(graph.state_count)
+    else:
+        gates = Gates.of_junctions(graph.successors, junctions)
+        centres = np.array([junction.states[0] for junction in junctions], np.intp)
+    learner = _Learner(graph, gates, pool, run or Run(), seed)
     learner.learn_default()
-    score, traffic = learner.measure(searches)
-    points = decision_points(graph.successors, score, traffic)
+    score, passing, traffic = (a.astype(np.float32) for a in learner.measure(searches, centres))
+    if junctions is None:
+        points = decision_points(graph.successors, score, traffic)
+        decisions = Decisions(score, traffic, Places.at_states(points, traffic, graph.successors))
+    else:
+        found, chosen = ranked(junctions, score * passing, passing, graph.state_count)
+        decisions = Decisions(np.append(score[chosen], np.float32(0))[found.labels], traffic, found)
     figures = {
         "destinations": searches,
         "exact": searches == pool.most,
         "rounds": learner.rounds,
-        "bits_per_trip": float(score @ traffic),
+        "bits_per_trip": float(score @ passing),
     }
-    return Decisions(score.astype(np.float32), traffic.astype(np.float32), points), figures
+    return decisions, figures
 
 
 class _Learner:
     """The rounds of `routes`, which can stop after any search and resume there."""
 
-    def __init__(self, graph: Graph, pool: Destinations, run: Run, seed: int) -> None:
-        self._graph, self._pool, self._run, self._seed = graph, pool, run, seed
-        self._moves = trips.empty_moves(*graph.successors.shape)
-        self._default, self._learning, self.rounds = UNIFORM, True, 0
+    def __init__(self, graph: Graph, gates: Gates, pool: Destinations, run: Run, seed: int) -> None:
+        self._graph, self._gates, self._pool, self._run, self._seed = graph, gates, pool, run, seed
+        self._moves = BestMoves.empty(*graph.successors.shape)
+        self._default, self.rounds = DefaultPolicy.uniform(), 0
+        self._learning = bool(gates.single.any())
         self._clear()
         if saved := run.resume():
             self._learning, self.rounds, self._done = saved.meta["progress"]
-            self._default = tables.unpacked(unnest("default", saved.arrays))
-            flows = tables.unpacked(unnest("flows", saved.arrays))
-            self._sums = FlowSums(
-                flows, saved.arrays["tie_entropy"].copy(), saved.arrays["started"].copy()
-            )
+            if self.rounds:
+                table = saved.arrays["default"].copy()
+                self._default = DefaultPolicy.of(gates, table, graph.successors.size)
+            self._sums = TripSums(*(saved.arrays[name].copy() for name in TripSums._fields))
 
     def learn_default(self) -> None:
         """Set π₀ to the trips' turns, round after round, unless no best routes tie."""
+        gates = self._gates
         searches = int(np.clip(_ROUND_WORK // self._graph.state_count, *_ROUND_SEARCHES))
         while self._learning:
             self._finish_round(min(searches, self._pool.most))
-            tied = bool(self._sums.tie_entropy.any())
+            tied = bool(self._sums.tie_entropy[gates.single].any())
             if tied:
-                self._default = self._sums.flows
-                tables.make_default_policy(self._default)
+                make_default_policy(gates, self._sums.flows)
+                moves = self._graph.successors.size
+                self._default = DefaultPolicy.of(gates, self._sums.flows, moves)
                 self.rounds += 1
             self._learning = tied and self.rounds < _ROUNDS
             self._clear()
 
-    def measure(self, searches: int) -> tuple[Float64s, Float64s]:
-        """Each state's score and traffic."""
+    def measure(self, searches: int, centres: ArrayLike) -> tuple[Float64s, Float64s, Float64s]:
+        """Each place's score and traffic, and each state's traffic."""
         self._finish_round(searches)
-        self._default = UNIFORM  # Frees its memory.
-        weights = self._pool.weights(searches)
-        visits, entropy, least = tables.visits_and_entropy(self._sums.flows, 1 / weights)
-        nats = entropy - self._sums.tie_entropy
+        sums, weights = self._sums, self._pool.weights(searches)
+        at_places = weights.take(np.asarray(centres))
+        visits, entropy, least = visits_and_entropy(self._gates, sums.flows, 1 / at_places)
+        nats = entropy - sums.tie_entropy
         nats[nats <= _ROUNDING * entropy] = 0
-        if self._mirrored(searches):
-            # Sampling noise can hide a small difference. But one trip through each turn ends just
+        if mirrored := self._mirrored(searches):
+            # Sampling noise can hide a small difference. But one trip through each exit ends just
             # past it, and that trip has no tie.
             nats = np.maximum(nats, least)
         score = np.divide(nats / np.log(2), visits, out=np.zeros_like(nats), where=visits > 0)
-        return score, visits * weights / max(float(self._sums.started @ weights), 1)
+        started = max(float(sums.started @ weights), 1)
+        return score, visits * at_places / started, (1 + mirrored) * sums.visits * weights / started
 
     def _mirrored(self, searches: int) -> bool:
         """Whether each trip also counts backwards.
@@ -139,27 +162,27 @@ class _Learner:
                 self._run.checkpoint(self._snapshot)
             self._push(batch[self._done], self._mirrored(searches))
             self._done += 1
-        if self._graph.opposite is not None and self._mirrored(searches):
-            tables.add_return_trips(self._sums.flows, self._graph.opposite)
+        if self._mirrored(searches):
+            add_return_trips(self._gates, self._sums.flows)
 
     def _push(self, goals: Int32s, tapered: bool) -> None:
-        graph, moves = self._graph, self._moves
+        graph, moves, default, sums = self._graph, self._moves, self._default, self._sums
         labels, order = graph.dijkstra(goals)
         count = trips.list_moves(graph.successors, graph.costs, labels, order, moves)
         if count > len(order) - len(goals):
-            trips.weigh_moves(moves, len(order), self._default, graph.action_count)
+            trips.weigh_moves(moves, len(order), default, graph.action_count)
         else:  # Nothing ties.
             moves.trips[:count] = 1
-        trips.push_trips(moves, order, self._default, labels, tapered, self._sums)
-        self._sums.started[:] += (labels > 0) & (labels < np.inf)
+        to_go = labels[order] if tapered else np.ones(len(order))
+        trips.push_trips(moves, order, default, to_go, sums)
+        trips.count_passages(moves, graph.successors, labels, default, to_go, self._gates, sums)
+        sums.started[:] += (labels > 0) & (labels < np.inf)
 
     def _clear(self) -> None:
-        states, actions = self._graph.successors.shape
-        flows = np.zeros((states, actions, actions), np.float32)
-        self._sums, self._done = FlowSums(flows, np.zeros(states), np.zeros(states)), 0
+        flows = np.zeros(self._gates.offsets[-1], np.float32)
+        by_state = np.zeros((2, self._graph.state_count))
+        self._sums, self._done = TripSums(flows, np.zeros(len(self._gates.sizes)), *by_state), 0
 
     def _snapshot(self) -> Snapshot:
         meta = {"progress": [self._learning, self.rounds, self._done]}
-        flows, tie_entropy, started = self._sums
-        arrays = nest("default", tables.packed(self._default)) | nest("flows", tables.packed(flows))
-        return Snapshot(meta, arrays | {"tie_entropy": tie_entropy, "started": started})
+        return Snapshot(meta, self._sums._asdict() | {"default": self._default.table})

@@ -4,13 +4,13 @@ Best moves are listed in the order that their states were settled, so a sweep up
 from the destination and a sweep down it runs with the trips.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from waypost.arrays import Float64s, Int32s
-from waypost.compiled import compiled
-from waypost.decisions.tables import TurnTable
+from waypost.arrays import Float32s, Float64s, Int32s, Int64s
+from waypost.compiled import compiled, inlined
+from waypost.decisions.gates import Gates, conditional_entropy
 from waypost.mdp.prefetch import prefetch
 from waypost.mdp.search import Costs, move_cost
 
@@ -19,50 +19,77 @@ _TINY = 2.0**-256
 """The unit in which the partition function Z is rescaled."""
 
 
-class FlowSums(NamedTuple):
+class TripSums(NamedTuple):
     """Sums over destinations."""
 
-    flows: TurnTable
-    """The trips that make each turn."""
+    flows: Float32s
+    """The trips through each place, by entrance and exit, laid out by `Gates`."""
     tie_entropy: Float64s
-    """For each state, the nats that its trips leave open between equally good moves."""
+    """For each place, its trips × H(exit | entrance, destination), in nats."""
+    visits: Float64s
+    """The trips that pass through each state."""
     started: Float64s
     """The trips that set out from each state."""
 
 
-class Moves(NamedTuple):
+class DefaultPolicy(NamedTuple):
+    """π₀ in the places of one state. Elsewhere it is even among the best moves."""
+
+    table: Float32s
+    """Laid out by `Gates`. Until it is learned it is empty, and all best routes are alike."""
+    rows: Int64s
+    """By state × actions + action: the table's row for what follows that move, or -1."""
+    columns: Int32s
+    """Likewise, the exit that the move takes."""
+
+    @classmethod
+    def uniform(cls) -> Self:
+        return cls(np.empty(0, np.float32), np.empty(0, np.int64), np.empty(0, np.int32))
+
+    @classmethod
+    def of(cls, gates: Gates, table: Float32s, moves: int) -> Self:
+        rows, columns = np.full(moves, -1), np.zeros(moves, np.int32)
+        inward, outward, entered = gates.inward, gates.outward, gates.inward.places
+        starts = gates.offsets[entered] + inward.exits * gates.sizes[entered]
+        entering, leaving = gates.single[entered], gates.single[outward.places]
+        rows[inward.moves[entering]] = starts[entering]
+        columns[outward.moves[leaving]] = outward.exits[leaving]
+        return cls(table, rows, columns)
+
+
+class BestMoves(NamedTuple):
     """The best moves to one destination. The space is reused for the next."""
 
     rank: Int32s
-    """Each state's place in the order of settling."""
+    """Each state's position in the order of settling."""
     first: Int32s
     """By rank: the state's first move. Its last is the one before the next state's first."""
     scale: Int32s
-    """By rank: Z is `partition` times this power of `_TINY`. Z itself underflows on long routes."""
-    action: Int32s
+    """By rank: Z is `partition` times this power of `_TINY`. Z underflows on long routes."""
+    exit_at: Int32s
+    """By rank: the exit that the state lies in, of the place being counted. Otherwise -1."""
+    key: Int32s
+    """State × actions + action."""
     target: Int32s
     """The rank of the state that the move leads to."""
-    row: Int32s
-    """That state × actions + the action: where a `TurnTable` holds the turns after this move."""
     partition: Float64s
     """Z: the chance that the default policy goes on from the move by best moves alone."""
     trips: Float64s
     counted: Float64s
     """The trips again; if they are tapered, each divided by its whole cost."""
 
-
-def empty_moves(states: int, actions: int) -> Moves:
-    rank, first, scale = np.empty((3, states + 1), np.int32)
-    action, target, row = np.empty((3, states * actions), np.int32)
-    partition, trips, counted = np.empty((3, states * actions))
-    return Moves(rank, first, scale, action, target, row, partition, trips, counted)
+    @classmethod
+    def empty(cls, states: int, actions: int) -> Self:
+        rank, first, scale, exit_at = np.full((4, states + 1), -1, np.int32)
+        key, target = np.empty((2, states * actions), np.int32)
+        return cls(rank, first, scale, exit_at, key, target, *np.empty((3, states * actions)))
 
 
 @compiled
 def list_moves(
-    successors: Int32s, costs: Costs, labels: Float64s, order: Int32s, moves: Moves
+    successors: Int32s, costs: Costs, labels: Float64s, order: Int32s, moves: BestMoves
 ) -> int:
-    """Fill in `first`, `action` and `target`, and count the moves."""
+    """Fill in `rank`, `first`, `key` and `target`, and count the moves."""
     count, actions = 0, successors.shape[1]
     for rank, state in enumerate(order):
         soon = order[min(rank + _AHEAD, len(order) - 1)]
@@ -77,17 +104,37 @@ def list_moves(
                 successor >= 0
                 and labels[successor] + move_cost(costs, state, action, successor) == label
             ):
-                moves.row[count] = successor * actions + action
-                moves.action[count], moves.target[count] = action, moves.rank[successor]
+                moves.key[count] = state * actions + action
+                moves.target[count] = moves.rank[successor]
                 count += 1
     moves.first[len(order)] = count
     return count
 
 
+@inlined
+def _weight(moves: BestMoves, default: DefaultPolicy, move: int, onward: int, even: float) -> float:
+    """π₀(onward | move) · Z(onward). `even` is π₀ where the table has none."""
+    prior = even
+    if len(default.table) and default.rows[moves.key[move]] >= 0:
+        prior = default.table[default.rows[moves.key[move]] + default.columns[moves.key[onward]]]
+    return prior * moves.partition[onward]
+
+
+@inlined
+def _share(moves: BestMoves, default: DefaultPolicy, move: int, onward: int) -> float:
+    """π(onward | move, destination) ∝ π₀ · Z."""
+    first, stop = moves.first[moves.target[move]], moves.first[moves.target[move] + 1]
+    if stop - first == 1:
+        return 1.0
+    total = 0.0
+    for other in range(first, stop):
+        total += _weight(moves, default, move, other, 1.0)
+    return max(_weight(moves, default, move, onward, 1.0) / total, 1e-20)
+
+
 @compiled
-def weigh_moves(moves: Moves, states: int, default: TurnTable, actions: int) -> None:
+def weigh_moves(moves: BestMoves, states: int, default: DefaultPolicy, actions: int) -> None:
     """The backward pass: Z(s, m) = Σ π₀(a | s, m) · Z(s′, a), over the best moves a."""
-    policy, last_move = default.reshape(-1), moves.first[states] - 1
     for rank in range(states):
         first, stop = moves.first[rank], moves.first[rank + 1]
         scale = moves.scale[moves.target[first]] if first < stop else 0
@@ -95,11 +142,11 @@ def weigh_moves(moves: Moves, states: int, default: TurnTable, actions: int) -> 
             scale = min(scale, moves.scale[moves.target[move]])
         total = 0.0
         for move in range(first, stop):
-            prefetch(policy, moves.row[min(move + _AHEAD, last_move)] * actions)
-            target, row, partition = moves.target[move], moves.row[move] * actions, 0.0
+            target, partition = moves.target[move], 0.0
+            choices = moves.first[target + 1] - moves.first[target]
+            even = 1 / (choices if len(default.table) else actions)
             for onward in range(moves.first[target], moves.first[target + 1]):
-                prior = policy[row + moves.action[onward]] if len(policy) else 1 / actions
-                partition += prior * moves.partition[onward]
+                partition += _weight(moves, default, move, onward, even)
             if partition == 0:  # The move arrives.
                 partition = 1.0
             if moves.scale[target] > scale:
@@ -117,38 +164,72 @@ def weigh_moves(moves: Moves, states: int, default: TurnTable, actions: int) -> 
 
 @compiled
 def push_trips(
-    moves: Moves, order: Int32s, default: TurnTable, labels: Float64s, tapered: bool, sums: FlowSums
+    moves: BestMoves, order: Int32s, default: DefaultPolicy, to_go: Float64s, sums: TripSums
 ) -> None:
-    """The forward pass, along π(a | s, m, destination) ∝ π₀(a | s, m) · Z(s′, a).
-
-    In the flows, a `tapered` trip counts at each state for the share of its cost still to go.
-    """
-    policy, flows, actions = default.reshape(-1), sums.flows.reshape(-1), sums.flows.shape[1]
-    for rank, state in enumerate(order):
+    """The forward pass. A trip counts at each state for `to_go` there / `to_go` at its start."""
+    for rank in range(len(order)):
         for move in range(moves.first[rank], moves.first[rank + 1]):
-            moves.counted[move] = moves.trips[move] / (labels[state] if tapered else 1)
+            moves.counted[move] = moves.trips[move] / to_go[rank]
     for move in range(moves.first[len(order)] - 1, -1, -1):
-        soon = max(move - _AHEAD, 0)
-        prefetch(flows, moves.row[soon] * actions)
-        prefetch(policy, moves.row[soon] * actions)
-        target, row = moves.target[move], moves.row[move] * actions
-        trips, counted = moves.trips[move], moves.counted[move]
-        first, stop = moves.first[target], moves.first[target + 1]
-        flow = counted * labels[order[target]] if tapered else counted
-        if stop - first == 1:
-            moves.trips[first] += trips
-            moves.counted[first] += counted
-            flows[row + moves.action[first]] += flow
-            continue
-        total = tie_entropy = 0.0
-        for onward in range(first, stop):
-            prior = policy[row + moves.action[onward]] if len(policy) else 1.0
-            total += prior * moves.partition[onward]
-        for onward in range(first, stop):
-            prior = policy[row + moves.action[onward]] if len(policy) else 1.0
-            share = max(prior * moves.partition[onward] / total, 1e-20)
-            moves.trips[onward] += trips * share
-            moves.counted[onward] += counted * share
-            flows[row + moves.action[onward]] += flow * share
-            tie_entropy -= share * np.log(np.float32(share))
-        sums.tie_entropy[order[target]] += trips * tie_entropy
+        prefetch(sums.visits, order[moves.target[max(move - _AHEAD, 0)]])
+        target = moves.target[move]
+        for onward in range(moves.first[target], moves.first[target + 1]):
+            share = _share(moves, default, move, onward)
+            moves.trips[onward] += moves.trips[move] * share
+            moves.counted[onward] += moves.counted[move] * share
+            sums.visits[order[target]] += moves.counted[move] * share * to_go[target]
+
+
+@compiled
+def count_passages(
+    moves: BestMoves,
+    successors: Int32s,
+    labels: Float64s,
+    default: DefaultPolicy,
+    to_go: Float64s,
+    gates: Gates,
+    sums: TripSums,
+) -> None:
+    """Follow the trips that enter each place to the exit where they leave it."""
+    inward, outward, heads = gates.inward, gates.outward, successors.reshape(-1)
+    actions = successors.shape[1]
+    joint = np.empty(gates.sizes.max() ** 2 if len(gates.sizes) else 0)
+    for place, size in enumerate(gates.sizes):
+        for gate in range(outward.first[place], outward.first[place + 1]):
+            if labels[heads[outward.moves[gate]]] < np.inf:
+                moves.exit_at[moves.rank[heads[outward.moves[gate]]]] = outward.exits[gate]
+        joint[: size * size] = 0
+        for gate in range(inward.first[place], inward.first[place + 1]):
+            state, entrance = inward.moves[gate] // actions, inward.exits[gate]
+            if labels[state] == np.inf:
+                continue
+            for move in range(moves.first[moves.rank[state]], moves.first[moves.rank[state] + 1]):
+                if moves.key[move] != inward.moves[gate]:
+                    continue
+                target = moves.target[move]
+                for onward in range(moves.first[target], moves.first[target + 1]):
+                    end = _way_out(moves, moves.target[onward])
+                    way_out = moves.key[onward] % actions if gates.by_action else moves.exit_at[end]
+                    if way_out >= 0 and (gates.by_action or way_out != entrance):
+                        entry = entrance * size + way_out
+                        share = _share(moves, default, move, onward)
+                        joint[entry] += moves.trips[move] * share
+                        halfway = (to_go[moves.rank[state]] + to_go[end]) / 2
+                        sums.flows[gates.offsets[place] + entry] += (
+                            moves.counted[move] * share * halfway
+                        )
+        sums.tie_entropy[place] += conditional_entropy(joint, size, np.inf)[0]
+        for gate in range(outward.first[place], outward.first[place + 1]):
+            moves.exit_at[moves.rank[heads[outward.moves[gate]]]] = -1
+
+
+@inlined
+def _way_out(moves: BestMoves, rank: int) -> int:
+    """Where the busiest moves reach an exit, or else the destination."""
+    while moves.exit_at[rank] < 0 and moves.first[rank] < moves.first[rank + 1]:
+        busiest = moves.first[rank]
+        for move in range(busiest + 1, moves.first[rank + 1]):
+            if moves.trips[move] > moves.trips[busiest]:
+                busiest = move
+        rank = moves.target[busiest]
+    return rank

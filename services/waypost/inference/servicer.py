@@ -89,7 +89,15 @@ class InferenceServicer:
 def _points_page(model: Model, start: int, stop: int) -> pb.ListDecisionPointsResponse:
     page = pb.ListDecisionPointsResponse()
     for point in model.decision_points(stop)[start:]:
-        entry = page.points.add(state=point.state, score=point.score, traffic=point.traffic)
+        entry = page.points.add(
+            state=point.state, score=point.score, traffic=point.traffic, radius=point.radius
+        )
         if point.position is not None:
             entry.position.x, entry.position.y = point.position[:2]
+        for middle in point.exits:
+            if isinstance(middle, int):
+                entry.exits.add(state=middle)
+            else:
+                position = entry.exits.add().position
+                position.x, position.y = middle[:2]
     return page

@@ -24,7 +24,7 @@ from waypost.decisions.options.stepping import (
 )
 from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices
 from waypost.decisions.points import decision_points
-from waypost.decisions.result import Decisions
+from waypost.decisions.result import Decisions, Places
 from waypost.errors import InvalidInput, LimitExceeded, Refused
 from waypost.experience.listing import Listing, list_states
 from waypost.experience.minigrid import floor_of
@@ -32,7 +32,7 @@ from waypost.experience.simulator import Simulator
 from waypost.experience.state_table import StateTable
 from waypost.maps.floor import Floor
 from waypost.maps.grid import GridMap, spell
-from waypost.methods.minigrid import by_cell
+from waypost.methods.minigrid import peak_states
 from waypost.methods.opening import World
 from waypost.methods.routes import FloorSettings
 from waypost.model import Model
@@ -129,7 +129,13 @@ def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> Mo
     envs, names = map_envs(floor, _map_spawns(floor, settings), recipe)
     measured = _discover(envs, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, count)
-    decisions = Decisions(score, traffic, decision_points(floor.successors(), score, traffic))
+    decisions = Decisions(
+        score,
+        traffic,
+        Places.at_states(
+            decision_points(floor.successors(), score, traffic), traffic, floor.successors()
+        ),
+    )
     report = floor.describe() | _coverage(score, np.arange(count)) | measured.report
     return Model(origin, MapCells(floor), decisions, report, extras=measured.extras(names))
 
@@ -153,7 +159,9 @@ def _learn_table(listing: Listing, settings: Settings, origin: Origin, run: Run)
     measured = _discover(envs, recipe, settings.device, origin.seed, run)
     score, traffic = measured.by_state(names, len(table.states))
     report = table.describe() | _coverage(score, table.cells) | measured.report
-    decisions = by_cell(table, score, traffic)
+    decisions = Decisions(
+        score, traffic, Places.at_states(peak_states(table, score, traffic), traffic)
+    )
     return Model(origin, ListedStates(table), decisions, report, extras=measured.extras(names))
 
 
@@ -207,6 +215,12 @@ def _learn_by_stepping(simulator: Simulator, settings: Settings, origin: Origin,
     moves = visited[..., :-1].ravel(), measured.actions.ravel(), visited[..., 1:].ravel()
     counts = Counts.of_moves(*moves, (len(states), simulator.action_count))
     score, traffic = measured.by_state(names, len(states))
-    decisions = Decisions(score, traffic, decision_points(counts.likeliest, score, traffic))
+    decisions = Decisions(
+        score,
+        traffic,
+        Places.at_states(
+            decision_points(counts.likeliest, score, traffic), traffic, counts.likeliest
+        ),
+    )
     estimator, extras = NearestSample(spec, states, floor), measured.extras(names)
     return Model(origin, estimator, decisions, measured.report, counts, extras=extras)

@@ -98,11 +98,17 @@ def learn(world: World, settings: Settings, origin: Origin, run: Run) -> Model:
 
         return minigrid.learn_routes(world, origin, run, destinations=settings.destinations)
     from waypost.abstraction.estimators.map_cells import MapCells
+    from waypost.decisions.places.floors import floor_junctions
     from waypost.decisions.routes import routes
     from waypost.navigation.navigator import graph_of
 
     floor = settings.floor(world)
+    junctions = floor_junctions(floor.state_of, floor.safety.robot_radius, world.resolution)
     decisions, figures = routes(
-        graph_of(floor), run, seed=origin.seed, destinations=settings.destinations
+        graph_of(floor),
+        run,
+        seed=origin.seed,
+        destinations=settings.destinations,
+        junctions=junctions,
     )
     return Model(origin, MapCells(floor), decisions, floor.describe() | figures)

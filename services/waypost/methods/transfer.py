@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
+from waypost.decisions.points import decision_points
 from waypost.decisions.subgoals import Controllers, QTable, Task, follow, practise, success
 from waypost.errors import LimitExceeded, Refused
 from waypost.mdp import Graph
+from waypost.methods.minigrid import peak_states
 from waypost.model import Model
 from waypost.settings import MethodSettings
 
 MAX_CONTROLLER_ENTRIES = 50_000_000
 """States × subgoals."""
 
-_MOST_SUBGOALS = 64
+_FEWEST_SUBGOALS, _MOST_SUBGOALS = 16, 64
 _MOST_STARTS = 4_096
 _TEST_EVERY = 0.03  # Of the steps so far.
 
@@ -115,12 +117,25 @@ def _task(
 def _controllers(model: Model, graph: Graph, subgoals: ArrayLike | None) -> Controllers:
     if subgoals is None:
         most = min(_MOST_SUBGOALS, MAX_CONTROLLER_ENTRIES // graph.state_count)
-        subgoals = np.asarray(model.positions(model.decisions.points[:most]))
+        subgoals = _default_subgoals(model)[:most]
     if len(model.abstract_states(subgoals)) * graph.state_count > MAX_CONTROLLER_ENTRIES:
         message = f"states × subgoals must be at most {MAX_CONTROLLER_ENTRIES:,}"
         raise LimitExceeded("TOO_MANY_SUBGOALS", message)
     sets = [np.flatnonzero(model.values(position) == 0) for position in np.asarray(subgoals)]
     return Controllers.towards(graph, sets)
+
+
+def _default_subgoals(model: Model) -> NDArray[Any]:
+    """The decision points. If they are few, as in a chain of rooms, the busiest spots follow."""
+    points, traffic = model.decisions.points, model.decisions.traffic
+    if len(points) < _FEWEST_SUBGOALS:
+        even = np.ones_like(traffic)
+        if model.table_navigator:
+            busiest = peak_states(model.table, even, traffic)
+        else:
+            busiest = decision_points(model.graph.successors, even, traffic)
+        points = np.append(points, busiest[~np.isin(busiest, points)])[:_FEWEST_SUBGOALS]
+    return np.asarray(model.positions(points))
 
 
 def _state(model: Model, position: Any) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from waypost.decisions.result import Decisions, Places
 from waypost.snapshot import Snapshot, nest, unnest
 
 _MAX_PAIRS = 1 << 27  # Of a state and an action.
@@ -14,7 +15,10 @@ def from_format_1(old: Snapshot) -> Snapshot:
     estimator_type, parts_of = _KINDS[old.meta["kind"]]
     header = {"origin": old.meta["origin"], "report": old.meta["report"]}
     new = Snapshot(header | {"estimator_type": estimator_type})
-    shared = {name: _arrays(old, name) for name in ("decisions", "extras")}
+    shared = {
+        "decisions": _decisions(**unnest("decisions", old.arrays)),
+        "extras": _arrays(old, "extras"),
+    }
     for name, part in (shared | parts_of(old.part("body"))).items():
         new = new.with_part(name, part)
     return new
@@ -22,6 +26,11 @@ def from_format_1(old: Snapshot) -> Snapshot:
 
 def _arrays(old: Snapshot, name: str) -> Snapshot:
     return Snapshot({}, unnest(name, old.arrays))
+
+
+def _decisions(score: Any, traffic: Any, points: Any) -> Snapshot:
+    """Its decision points were single states, with no exits."""
+    return Snapshot({}, Decisions(score, traffic, Places.at_states(points, traffic)).arrays())
 
 
 def _spec(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:

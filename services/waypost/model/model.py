@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -43,6 +44,10 @@ class DecisionPoint:
     """None where states have no position, as in a model learned from images."""
     score: float
     traffic: float
+    radius: float
+    """How far the place extends from `position`, in the world's units or in moves."""
+    exits: tuple[Position, ...] | tuple[int, ...]
+    """The middle of each way out: a position, or a state where states have no position."""
 
 
 class Model(Parts):
@@ -67,7 +72,7 @@ class Model(Parts):
             return None
         from waypost.navigation.navigator import Navigator
 
-        return Site(Navigator(self.estimator.floor, self.decisions.points))
+        return Site(Navigator(self.estimator.floor, self.decisions.places))
 
     @cached_property
     def table_navigator(self) -> "TableNavigator | None":
@@ -76,7 +81,7 @@ class Model(Parts):
             return None
         from waypost.navigation.table_navigator import TableNavigator
 
-        return TableNavigator(self.estimator.index, self.decisions.points)
+        return TableNavigator(self.estimator.index, self.decisions.places)
 
     def _planner(self, what: str) -> "Navigator | TableNavigator":
         return self.need(self.navigator or self.table_navigator, what, MAP_OR_MINIGRID)
@@ -141,12 +146,20 @@ class Model(Parts):
         """The places where the most is decided, strongest first."""
         if limit is not None and limit < 0:
             raise InvalidInput("BAD_REQUEST", f"limit must not be negative, but is {limit}")
-        states = self.decisions.points[:limit]
+        places = self.decisions.places
+        states = places.centres[:limit]
+        bounds = places.first_exit[: len(states) + 1].tolist()
+        ways_out = places.exits[: bounds[-1]]
+        positions: list[Any] = self._tuples(states) or [None for _ in states]
+        exits = self._tuples(ways_out) or ways_out.tolist()
+        figures = self.decisions.score[states], places.traffic[:limit], places.radii[:limit]
+        columns = states.tolist(), positions, *(column.tolist() for column in figures)
+        own_exits = (tuple(exits[start:stop]) for start, stop in pairwise(bounds))
+        return [DecisionPoint(*row) for row in zip(*columns, own_exits, strict=True)]
+
+    def _tuples(self, states: ArrayLike) -> list[Position]:
         found = self.positions(states)
-        positions = [None] * len(states) if found is None else [tuple(p) for p in found.tolist()]
-        score, traffic = self.decisions.score[states], self.decisions.traffic[states]
-        rows = zip(states.tolist(), positions, score.tolist(), traffic.tolist(), strict=True)
-        return [DecisionPoint(*row) for row in rows]
+        return [] if found is None else list(map(tuple, found.tolist()))
 
     def layout(self) -> GridMap:
         """The floor that `positions` lie on."""

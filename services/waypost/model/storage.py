@@ -5,7 +5,6 @@ import pkgutil
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
 import pydantic
 
 from waypost.abstraction.estimators import Estimator
@@ -47,7 +46,7 @@ def snapshot_of(parts: Parts) -> Snapshot:
     return (
         Snapshot(header)
         .with_part("estimator", parts.estimator.snapshot())
-        .with_part("decisions", Snapshot({}, vars(parts.decisions)))
+        .with_part("decisions", Snapshot({}, parts.decisions.arrays()))
         .with_part("dynamics", Snapshot({}, parts.dynamics.arrays()) if parts.dynamics else None)
         .with_part("controller", parts.controller.snapshot() if parts.controller else None)
         .with_part("gallery", Snapshot({}, vars(parts.gallery)) if parts.gallery else None)
@@ -81,7 +80,7 @@ def read_parts(data: bytes) -> Parts:
 def _parts(stored: Snapshot) -> Parts:
     header = _read_header(stored.meta)
     _PROBLEMS.validate_python(header.report.get("problems", []))
-    decisions = _checked(Decisions(**stored.part("decisions").arrays))
+    decisions = Decisions.from_arrays(stored.part("decisions").arrays)
     state_count, name = len(decisions.score), stored.meta["estimator_type"]
     estimator: Estimator = pkgutil.resolve_name(
         f"waypost.abstraction.estimators.{_ESTIMATORS[name]}:{name}"
@@ -115,16 +114,3 @@ def _read_header(meta: dict[str, Any]) -> _Header:
     if max(len(header.origin.world), len(header.origin.method)) > _MAX_NAME:
         raise ValueError(f"the name of the world or method has over {_MAX_NAME:,} characters")
     return header
-
-
-def _checked(decisions: Decisions) -> Decisions:
-    score, traffic, points = decisions.score, decisions.traffic, decisions.points
-    if [score.dtype.name, traffic.dtype.name, points.dtype.name] != ["float32", "float32", "int32"]:
-        raise TypeError("scores, traffic or decision points have the wrong type")
-    if score.ndim != 1 or score.shape != traffic.shape or points.ndim != 1:
-        raise ValueError("scores, traffic or decision points have the wrong shape")
-    if np.isinf(score).any() or np.isinf(traffic).any():
-        raise ValueError("a score or a share of traffic is infinite")
-    if ((points < 0) | (points >= len(score))).any():
-        raise ValueError("a decision point is not a state")
-    return decisions

@@ -5,27 +5,29 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import groupby
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from waypost.arrays import Float64s, Int32s
 from waypost.cache import GoalCache
 from waypost.deadline import check_deadline
+from waypost.decisions.result import Places
 from waypost.errors import InvalidInput, Refused
 from waypost.maps.floor import Floor
 from waypost.maps.grid import STEPS
 from waypost.maps.placing import point_at
 from waypost.mdp import Graph, Route
-from waypost.navigation import passing, poses, refusals
+from waypost.navigation import poses, refusals
 from waypost.navigation.anchors import any_state, arrival
+from waypost.navigation.directions import Directions
 from waypost.navigation.endpoints import Endpoint, endpoint, endpoints
 from waypost.navigation.itinerary import Itinerary, ItinerarySearch
 from waypost.navigation.margin import cells_between
 from waypost.navigation.overlay import ObstacleOverlay
+from waypost.navigation.passing import Discs
 from waypost.navigation.plan import Guidance, Place, Plan, Position, Waypoint
 from waypost.navigation.router import Router
 from waypost.navigation.rules import Rule, checked_rules
@@ -47,15 +49,15 @@ def graph_of(floor: Floor) -> Graph:
 
 
 class Navigator:
-    """`points` are the states of the decision points that plans list. It never changes."""
+    """Plans list the `places` that they pass. It never changes."""
 
-    def __init__(self, floor: Floor, points: ArrayLike = ()) -> None:
+    def __init__(self, floor: Floor, places: Places | None = None) -> None:
         self.rules: tuple[Rule, ...] = ()
         self.stations: dict[str, Position] = {}
         self.expires = math.inf
         """When the first of `rules` ends, in seconds since 1970."""
         self._router = self._unruled = Router(floor, graph_of(floor))
-        self._points = np.asarray(points, np.int32)
+        self._places = places or Places.of([], np.full(len(floor.cells), -1))
 
     @property
     def floor(self) -> Floor:
@@ -131,22 +133,25 @@ class Navigator:
         legs = [self._cells(route) for route in routes]
         cells = np.concatenate([lead, legs[0], *(leg[1:] for leg in legs[1:])])
         actions = _moves(cells)
-        points = [point for route in routes for point in self._passed(route)]
-        turns = self._corners(overlay, origin, found, legs)
-        split, speeds = poses.with_speeds(floor, turns, found.departure.way_out)
+        states = np.concatenate([routes[0].states, *(route.states[1:] for route in routes[1:])])
+        steps = floor.move_lengths.take(actions)
+        decisions, turns = self._directions.along(states, float(steps[: len(lead)].sum()))
+        bends = self._corners(overlay, origin, found, legs)
+        split, speeds = poses.with_speeds(floor, bends, found.departure.way_out)
         lengths = np.hypot(*(split[1:] - split[:-1]).T) * floor.grid.resolution
         waypoints = self._waypoints(split, origin, stops)
         return Plan(
             path=self._positions(cells),
             actions=actions.tolist(),
-            length=float(floor.move_lengths.take(actions).sum()),
+            length=float(steps.sum()),
             cost=self._lead_cost(lead, found) + sum(route.cost for route in routes),
-            decisions=self._positions(floor.cells[_without_repeats(points)]),
+            decisions=decisions,
+            turns=turns,
             waypoints=waypoints,
             speeds=speeds,
             duration=float((lengths / speeds).sum()),
             way_out=[(x, y) for x, y, _ in waypoints[:2]] if found.departure.way_out else [],
-            poses=poses.spaced(self._waypoints(turns, origin, stops), spacing, origin.heading)
+            poses=poses.spaced(self._waypoints(bends, origin, stops), spacing, origin.heading)
             if spacing
             else [],
         )
@@ -171,12 +176,13 @@ class Navigator:
             end = first_corner(overlay, exact, self._cells(leg.route), end)
         ((x, y),) = self._exact(np.array([end]), [stop]).tolist()
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
-        point = passing.next_ahead(self._owners, floor.cells, leg.route.states)
+        decisions, turns = self._directions.along(leg.route.states, most=1)
         return Guidance(
             waypoint=Waypoint(
                 x, y, stop.heading if arrived and stop.heading is not None else heading
             ),
-            decision=self._positions(floor.cells[[point]])[0] if point >= 0 else None,
+            decision=decisions[0] if decisions else None,
+            turn=turns[0] if turns else None,
             cost_to_go=self._lead_cost(self._lead(origin, found), found) + leg.route.cost,
             arrived=arrived,
             goal_state=leg.arrival.state,
@@ -200,12 +206,14 @@ class Navigator:
     def warm(self) -> None:
         """Build every table that a request can need."""
         self.graph.warm()
-        passing.warm(self._owners, self.floor.cells)
-        self.floor.regions  # noqa: B018
+        self.floor.regions, self._directions  # noqa: B018
 
     @cached_property
-    def _owners(self) -> Int32s:
-        return passing.claims(self._unruled.floor, self._points)
+    def _directions(self) -> Directions | Discs:
+        floor, places = self._unruled.floor, self._places
+        if len(places.centres) and not len(places.exits):
+            return Discs(floor, places.centres)
+        return Directions(floor.grid, floor.cells, places)
 
     def _endpoint(self, role: str, given: Place) -> Endpoint:
         return endpoint(self.floor.grid, self.stations, role, given)
@@ -311,9 +319,6 @@ class Navigator:
     def _cells(self, route: Route) -> Int32s:
         return self.floor.cells.take(route.states, axis=0)  # Far quicker than indexing rows.
 
-    def _passed(self, route: Route) -> list[int]:
-        return passing.passed(self._owners, self.floor.cells, route.states)
-
     def _lead(self, origin: Endpoint, found: Itinerary) -> Int32s:
         """The cells that the robot crosses before its route's first."""
         if not (found.departure.way_out or found.departure.direct):
@@ -335,8 +340,3 @@ class Navigator:
 def _moves(cells: Int32s) -> Int32s:
     steps = cells[1:] - cells[:-1]
     return _MOVE_OF_STEP.take(3 * steps[:, 0] + steps[:, 1])
-
-
-def _without_repeats(points: list[int]) -> list[int]:
-    """A point at a via point ends one leg and starts the next, but is passed once."""
-    return [point for point, _ in groupby(points)]

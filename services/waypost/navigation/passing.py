@@ -1,4 +1,4 @@
-"""Which decision points a route passes.
+"""Which decision points a route passes, where they have no exits, as in a model of format 1.
 
 On a map in metres, a cell is far smaller than a robot, and a best route runs beside a decision
 point more often than over it. So there a point claims the disc of floor around it that reaches to
@@ -6,20 +6,41 @@ the nearest wall. On a map in cells it claims only its own.
 """
 
 import math
+from itertools import groupby
 
 import numpy as np
 
 from waypost.arrays import Int32s
 from waypost.compiled import compiled
 from waypost.maps.floor import Floor
+from waypost.navigation.plan import Position, Turn
 
 _WIDEST_METRES = 1.5  # A disc's greatest radius.
 
 
-def claims(floor: Floor, points: Int32s) -> Int32s:
-    """For each state, the nearest decision point whose disc holds it, or -1."""
-    widest = (_WIDEST_METRES / floor.grid.resolution) ** 2 if floor.grid.frame else 0.0
-    return _claim(floor.gaps, floor.state_of, floor.cells, points, max(widest, 1.0))
+class Discs:
+    """Stands in for `Directions`, and gives no turns."""
+
+    def __init__(self, floor: Floor, points: Int32s) -> None:
+        widest = (_WIDEST_METRES / floor.grid.resolution) ** 2 if floor.grid.frame else 0.0
+        self._floor = floor
+        self._owners = _claim(
+            floor.gaps, floor.state_of, floor.cells, points.copy(), max(widest, 1.0)
+        )
+
+    def along(
+        self, states: Int32s, ahead: float = 0.0, most: int | None = None
+    ) -> tuple[list[Position], list[Turn]]:
+        """The points beside a route, in order; none that is behind or beyond it."""
+        owners, cells = self._owners, self._floor.cells
+        along = owners[states]
+        points = [point for point, _ in groupby(along[along >= 0].tolist())]
+        for end, ordered in ((0, states), (-1, states[::-1].copy())):
+            point = int(owners[ordered[0]])
+            on_it = point == ordered[0] and most is None
+            if points and point >= 0 and not on_it and not _nears(owners, cells, ordered, point):
+                points.pop(end)
+        return list(map(tuple, self._floor.grid.to_positions(cells[points[:most]]).tolist())), []
 
 
 @compiled
@@ -37,34 +58,6 @@ def _claim(gaps: Int32s, state_of: Int32s, cells: Int32s, points: Int32s, widest
                 if state >= 0 and distance < min(bound, nearest[state]):
                     owners[state], nearest[state] = point, distance
     return owners
-
-
-def passed(owners: Int32s, cells: Int32s, states: Int32s) -> list[int]:
-    """The decision points beside a route's `states`, in order; none that is behind or beyond it."""
-    along = owners[states]
-    points = dict.fromkeys(along[along >= 0].tolist())
-    for ordered in (states, states[::-1].copy()):
-        point = int(owners[ordered[0]])
-        if point >= 0 and point != ordered[0] and not _nears(owners, cells, ordered, point):
-            points.pop(point, None)
-    return list(points)
-
-
-def warm(owners: Int32s, cells: Int32s) -> None:
-    next_ahead(owners, cells, np.zeros(1, np.int32))
-    _nears(owners, cells, np.zeros(1, np.int32), 0)
-
-
-@compiled
-def next_ahead(owners: Int32s, cells: Int32s, states: Int32s) -> int:
-    """The first decision point that a route draws nearer to, or -1."""
-    here = owners[states[0]]
-    if here >= 0 and _nears(owners, cells, states, here):
-        return here
-    for state in states:
-        if owners[state] >= 0 and owners[state] != here:
-            return owners[state]
-    return -1
 
 
 @compiled

@@ -19,6 +19,22 @@ class Waypoint(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Turn:
+    """The exit that a route takes from a place."""
+
+    place: Position
+    exit: Position
+    direction: str
+    """`straight`, or `left` or `right`, perhaps after `slight` or `sharp`."""
+    angle: float
+    """From the entrance's direction to the exit's, in radians. Left is positive."""
+    distance: float
+    """Along the route, from its start to where it is nearest the place's centre."""
+    instruction: str
+    """As a person would say it, such as "take the second left"."""
+
+
+@dataclass(frozen=True)
 class Plan:
     path: list[Position]
     """Cell by cell, with both ends."""
@@ -40,6 +56,8 @@ class Plan:
     """The ends of the first line, if the robot starts too near something. No other line is."""
     poses: list[Waypoint] = field(default_factory=list)
     """With the option `spacing`, poses at most that far apart along the lines."""
+    turns: list[Turn] = field(default_factory=list)
+    """The exit to take at each of `decisions`."""
 
 
 @dataclass(frozen=True)
@@ -61,3 +79,5 @@ class Guidance:
     """Whether the robot is too near something, so that the line to `waypoint` is its way out."""
     goal_occupied: bool = False
     """Whether an obstacle stands on the goal, so that the route stops short of it."""
+    turn: Turn | None = None
+    """The exit to take at `decision`."""

@@ -5,21 +5,23 @@ from numpy.typing import ArrayLike
 
 from waypost.arrays import Float64s
 from waypost.cache import GoalCache
+from waypost.decisions.result import Places
 from waypost.errors import Refused
 from waypost.experience.state_table import WON
 from waypost.maps.grid import spell
 from waypost.mdp import Graph
+from waypost.navigation.directions import Directions
 from waypost.navigation.plan import Plan
 from waypost.navigation.state_index import StateIndex
 
 
 class TableNavigator:
-    def __init__(self, index: StateIndex, points: ArrayLike = ()) -> None:
-        """`points` are the states of the decision points that plans list."""
+    def __init__(self, index: StateIndex, places: Places) -> None:
         self._index, self._table, self._goals = index, index.table, GoalCache()
         self.graph = Graph(index.table.safe_successors)
         self.nbytes = self.graph.nbytes
-        self._decision_cells = set(self._cells(points))
+        self._directions = Directions(self._table.floor, self._table.states[:, :2], places)
+        self._without_exits = set() if len(places.exits) else set(self._cells(places.centres))
 
     def plan(self, start: ArrayLike, goal: ArrayLike, **options: object) -> Plan:
         """The fewest MiniGrid actions from `start` to `goal`. A turn repeats the cell in `path`."""
@@ -50,8 +52,11 @@ class TableNavigator:
             raise Refused("NO_PATH", f"no actions lead from {cell} to {end}")
         path = self._cells(route.states)
         entered = [cell for step, cell in enumerate(path) if not step or cell != path[step - 1]]
-        decisions = [cell for cell in entered if cell in self._decision_cells]
-        return Plan(path, route.actions.tolist(), len(entered) - 1.0, route.cost, decisions)
+        decisions, turns = self._directions.along(route.states)
+        decisions += [cell for cell in entered if cell in self._without_exits]
+        return Plan(
+            path, route.actions.tolist(), len(entered) - 1.0, route.cost, decisions, turns=turns
+        )
 
     def _cells(self, states: ArrayLike) -> list[tuple[float, ...]]:
         return list(map(tuple, self._table.states[np.asarray(states, np.intp), :2].tolist()))

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from waypost.decisions.result import Places
 from waypost.errors import Refused
 from waypost.maps.floor import Floor, Safety
 from waypost.maps.grid import OCCUPIED, Frame, GridMap
@@ -19,7 +20,9 @@ def load_compiled_code() -> None:
     cells[0] = OCCUPIED
     for moves in (4, 8):
         floor = Floor(GridMap("room", cells, moves, frame=Frame(1.0)), Safety(1.0, moves - 4))
-        navigator = Navigator(floor, [int(floor.state_of[6, 3])])
+        point, traffic = floor.state_of[6, 3:4], np.zeros(len(floor.cells), np.float32)
+        Navigator(floor, Places.at_states(point, traffic)).guide((3, 5), (3, 3))
+        navigator = Navigator(floor, Places.at_states(point, traffic, floor.successors()))
         navigator.warm()
         strip = ((8, 0), (9, 0), (9, 3), (8, 3))
         rules = [

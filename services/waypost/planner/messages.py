@@ -6,7 +6,7 @@ from typing import Any
 
 from waypost.errors import InvalidInput
 from waypost.model import Model
-from waypost.navigation.plan import Guidance, Plan
+from waypost.navigation.plan import Guidance, Plan, Turn
 from waypost_client.positions import read_position
 from waypost_v1 import planner_pb2 as pb
 from waypost_v1.common_pb2 import Position
@@ -52,6 +52,7 @@ def route_message(plan: Plan) -> pb.Route:
         duration=plan.duration,
         way_out=map(_position, plan.way_out),
         poses=chain.from_iterable(plan.poses),
+        turns=map(_turn, plan.turns),
     )
     for x, y, heading in plan.waypoints:
         route.waypoints.add(x=x, y=y, heading=heading)
@@ -67,8 +68,13 @@ def guidance_message(guidance: Guidance, stamp: dict[str, Any]) -> pb.ReplanResp
         speed=guidance.speed,
         way_out=guidance.way_out,
         goal_occupied=guidance.goal_occupied,
+        turn=None if guidance.turn is None else _turn(guidance.turn),
         **stamp,
     )
+
+
+def _turn(turn: Turn) -> pb.Turn:
+    return pb.Turn(**vars(turn) | {"place": _position(turn.place), "exit": _position(turn.exit)})
 
 
 def _discs(obstacles: Iterable[pb.Obstacle]) -> list[tuple[float, float, float]]:

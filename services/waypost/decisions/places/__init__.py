@@ -1,0 +1,1 @@
+"""Places: balls in walking distance, and their exits."""
