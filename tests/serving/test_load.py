@@ -103,7 +103,7 @@ def test_replans_and_plans_do_not_wait_for_bulk_work(stack, hall):
         yield request
 
     async def scenario(release):
-        host = Host(stack.settings.model_copy(update={"compute_threads": 1}))
+        host = Host(stack.settings.model_copy(update={"compute_threads": 1}), "planner")
         planner, model = PlannerServicer(host), {"model": "load-hall"}
         await host.models.get("load-hall")
         busy = [asyncio.create_task(host.bulk(release.wait))]

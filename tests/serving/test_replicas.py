@@ -40,21 +40,26 @@ def test_a_replacement_starts_warm_is_found_and_fails_no_call(stack, client, mod
                 wait_for(lambda: new.metric("waypost_requests_total", method="Replan"), 20)
 
 
-def test_after_the_warm_up_no_answer_on_a_map_compiles_or_loads_code(models, tmp_path):
+def test_once_warm_no_answer_on_a_new_map_waits_for_the_compiler(models, tmp_path):
     models[0].save(tmp_path / "maze.waypost")
     script = """
 from numba.core import event
 import waypost
-from waypost.server.warm_up import compile_kernels
+from waypost.navigation.warming import load_compiled_code
+from waypost.server.preload import compile_map_loading
 
-compile_kernels()
-with event.install_recorder("numba:compiler_lock") as compiled:
+compile_map_loading()
+with event.install_recorder("numba:compiler_lock") as inference:
     model = waypost.load("maze.waypost")
+    model.nbytes, model.estimator.warm(), model.scores([(1, 1)])
+assert not inference.buffer
+
+load_compiled_code()
+with event.install_recorder("numba:compiler_lock") as planner:
     model.warm()
-    model.scores([(1, 1)])
     model.plan((1, 1), (0, 0), via=[(5, 5)], tolerance=3, obstacles=[(0, 12, 0.2)])
     model.guide((1, 1), (11, 11))
     model.cost_matrix([(1, 1), (11, 11)])
-assert not compiled.buffer
+assert not planner.buffer
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

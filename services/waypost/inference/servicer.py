@@ -10,6 +10,7 @@ from waypost.inference.scoring import score_batch
 from waypost.model import Model
 from waypost.server import wire
 from waypost.server.host import Host
+from waypost.server.preload import preload
 from waypost_client.tensors import from_array
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1.common_pb2 import Inputs
@@ -23,6 +24,9 @@ class InferenceServicer:
 
     def __init__(self, host: Host) -> None:
         self._host = host
+
+    async def warm_up(self) -> None:
+        await preload(self._host, self._host.models.get)
 
     async def score(self, request: pb.ScoreRequest) -> pb.ScoreResponse:
         version, _, scores = await self._answer(request.model, request.inputs)

@@ -1,6 +1,5 @@
 """The planner service: plans, values and site rules on maps, and actions from observations."""
 
-import waypost.navigation.navigator  # noqa: F401 (imports numba now rather than in the first request)
 from waypost.planner.policies import PolicyServicer
 from waypost.planner.routes import PlannerServicer
 from waypost.planner.rules import RuleServicer

@@ -11,9 +11,11 @@ from waypost.errors import LimitExceeded, WaypostError
 from waypost.model import Model
 from waypost.model.model import MAP
 from waypost.navigation.navigator import MAX_STATIONS
+from waypost.navigation.warming import load_compiled_code
 from waypost.planner.messages import guidance_message, guide, plan_trip, required, route_message
 from waypost.planner.sites import Ruled, Sites
 from waypost.server.host import Host
+from waypost.server.preload import preload
 from waypost_client.planning import MAX_TRIPS
 from waypost_client.positions import read_position
 from waypost_v1 import planner_pb2 as pb
@@ -30,6 +32,10 @@ class PlannerServicer:
 
     def __init__(self, host: Host) -> None:
         self._host, self._sites = host, Sites(host)
+
+    async def warm_up(self) -> None:
+        await self._host.bulk(load_compiled_code)
+        await preload(self._host, self._sites.get)
 
     async def plan(self, request: pb.PlanRequest) -> pb.PlanResponse:
         site = await self._sites.get(request.model)

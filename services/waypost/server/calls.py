@@ -3,6 +3,7 @@
 A servicer has a `SERVICE` descriptor and, for each RPC, an async method named in snake case. The
 method takes the request (an async iterator, if the client streams) and returns the reply (or
 yields replies). On a two-way stream, it yields exactly one reply to each request.
+If the servicer has an async `warm_up()`, the service is not ready until that returns.
 """
 
 import asyncio

@@ -1,9 +1,10 @@
 """What a running service gives its servicers."""
 
+from waypost.model import Model
 from waypost.server.limits import ConcurrencyLimit, Pool
 from waypost.server.redis_health import RedisHealth
 from waypost.server.served import ServedModels
-from waypost.server.settings import Settings
+from waypost.server.settings import ServiceName, Settings
 from waypost.server.stream_memory import StreamMemory
 from waypost.store import Store
 
@@ -17,7 +18,7 @@ class Host:
     - `bulk`, for longer work. It leaves a core to the others.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, service: ServiceName) -> None:
         self.settings = settings
         self.store = Store(settings.redis_url.get_secret_value())
         self.redis_health = RedisHealth(self.store)
@@ -28,7 +29,8 @@ class Host:
         self.bulk = Pool(max(threads - 1, 1), queue, "bulk computations")
         self.uploads = ConcurrencyLimit(settings.max_uploads, "uploads")
         self.stream_memory = StreamMemory(settings.stream_memory)
-        self.models = ServedModels(settings, self.store, self.redis_health, self.io)
+        warm = Model.warm if service == "planner" else lambda model: model.estimator.warm()
+        self.models = ServedModels(settings, self.store, self.redis_health, self.io, warm)
         self.warm = False
         self.stopping = False
 

@@ -48,7 +48,7 @@ def serve(name: ServiceName, settings: Settings, servicers: Servicers) -> None:
 
 
 async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicers) -> None:
-    host = Host(settings)
+    host = Host(settings, name)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, host.stop)
     SOLVED_GOALS.reset(settings.goal_cache_size)
@@ -59,10 +59,10 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
     # streams that are under way go on, over the old connection.
     age = ("grpc.max_connection_age_ms", math.ceil(1000 * settings.connection_seconds))
     server = grpc.aio.server(options=[*_OPTIONS, age])
-    binder, services = Binder(host), []
-    for servicer in make_servicers(host):
+    binder, servicers = Binder(host), make_servicers(host)
+    for servicer in servicers:
         binder.bind(server, servicer)
-        services.append(servicer.SERVICE.full_name)
+    services = [servicer.SERVICE.full_name for servicer in servicers]
     checks = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
     reflection.enable_server_reflection(
@@ -75,8 +75,7 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
             await checks.set(service, states.SERVING if host.ready else states.NOT_SERVING)
 
     _listen(name, host, server)
-    if name != "training":
-        await _warm_up(host)
+    await _warm_up(host, servicers)
     host.warm = True
     await update_health()
     gc.freeze()  # Otherwise each full collection walks all that was imported, stalling calls.
@@ -89,11 +88,15 @@ async def _serve(name: ServiceName, settings: Settings, make_servicers: Servicer
     await server.stop(settings.shutdown_seconds)
 
 
-async def _warm_up(host: Host) -> None:
+async def _warm_up(host: Host, servicers: Sequence[Servicer]) -> None:
     """Meanwhile the probes say alive but not ready, and gRPC accepts no connection."""
-    from waypost.server.warm_up import warm_up
 
-    warming = asyncio.create_task(warm_up(host))
+    async def each() -> None:
+        for servicer in servicers:
+            if hasattr(servicer, "warm_up"):
+                await servicer.warm_up()
+
+    warming = asyncio.create_task(each())
     while not (host.stopping or warming.done()):
         await asyncio.wait([warming], timeout=_READINESS_SECONDS)
     if not warming.cancel():

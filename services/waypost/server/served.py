@@ -45,10 +45,18 @@ class Served(NamedTuple):
 class ServedModels:
     """The models of one replica. Use it from the event loop only."""
 
-    def __init__(self, settings: Settings, store: Store, health: RedisHealth, io: Pool) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        health: RedisHealth,
+        io: Pool,
+        warm: Callable[[Model], None],
+    ) -> None:
+        """`warm` readies those parts of a newly loaded model that this service uses."""
         self.cache: ByteCache[Served] = ByteCache(settings.model_cache_size)
         self._max_bytes = settings.model_cache_size
-        self._store, self._io = store, io
+        self._store, self._io, self._warm = store, io, warm
         self._catalogue = Catalogue(store, health, io)
         self._loader = Pool(2, settings.max_calls, "model loads")
         # By reference. Only the cache keeps a model alive.
@@ -123,7 +131,7 @@ class ServedModels:
         if model.nbytes >= self._max_bytes:
             message = f"the model needs {model.nbytes:,} bytes; raise WAYPOST_MODEL_CACHE_SIZE"
             raise LimitExceeded("MODEL_TOO_LARGE", message)
-        model.warm()
+        self._warm(model)
         return Served(model, version.number)
 
     def _label(self, name: str, version: int) -> None:
