@@ -34,7 +34,7 @@ class Frontier:
         arrives = np.bincount(counts.pairs, counts.probabilities * open_ahead, untried.size)
         # Reaching a state with an untried action ends the search, and pays that action's worth.
         transitions = replace(counts, ended=counts.ended | open_ahead).matrix(end_state=True)
-        bonus = (1 - _DISCOUNT) / (2 * np.maximum(counts.tries, 1))
+        bonus = (1 - _DISCOUNT) * ~untried / (2 * np.maximum(counts.tries, 1))
         rewards = bonus + _DISCOUNT * arrives.reshape(untried.shape)
         values = action_values(transitions, rewards, _DISCOUNT, 1e-6)
         self._values: list[list[float]] = np.where(untried, 1.0, values).tolist()

@@ -1,8 +1,8 @@
 """The quantised estimator's part in the loop.
 
 The states are points in the space of standardised sensors. A network's imagined steps from them
-fill the counts. The plan is solved twice: on states around the steps seen, and then with most of
-the states moved to where that first plan goes.
+fill the counts. The plan is solved twice: on states around the steps seen, and then with more
+states where that first plan goes.
 """
 
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ _MAX_STATES, _MAX_PAIRS = 30_000, 150_000
 _JITTER = 0.15
 """Standard deviations, by which the states spread around the points seen."""
 _ON_PLAN = 0.75
-"""The share of the states that lie where the plan goes."""
+"""The largest share of the states that lie where the plan goes."""
 _EPSILON = 0.25
 """The chance of a random action when following the plan, in imagination and to explore."""
 _RISK = 0.02
@@ -52,11 +52,15 @@ class QuantisedLearner(Learner):
         with seeded(int(rng.integers(2**31))):
             world = _fit_world(steps, scale, rng, run)
             discount = self.settings.discount or max(0.99, 1 - 5 / self.simulator.horizon)
-            count = min(max(2 * len(steps), 8000), _MAX_STATES, _MAX_PAIRS // steps.action_count)
-            coarse = world.quantise(self, world.around_data(count, rng), rng, run)
-            on_plan = world.along(coarse.acting(coarse.plan(discount)), _ON_PLAN * count, rng, run)
-            centres = np.concatenate([on_plan, coarse.quantiser.centres[len(on_plan) :]])
-            fine = world.quantise(self, centres, rng, run) if world.rewards_vary else coarse
+            most = min(_MAX_STATES, _MAX_PAIRS // steps.action_count)
+            around = world.around_data(round(most * (1 - _ON_PLAN)), rng)
+            fine = coarse = world.quantise(self, around, rng, run)
+            if world.rewards_vary:
+                count = min(2 * len(steps), most - len(around))
+                on_plan = world.along(
+                    coarse.acting(coarse.plan(discount)), max(count, 60), rng, run
+                )
+                fine = world.quantise(self, np.concatenate([around, on_plan]), rng, run)
             errors = world.dynamics.persistent_error(world.steps)
 
         q_values, names = fine.plan(discount), np.array(sensor_names(self.sensors.spec))
@@ -130,13 +134,13 @@ class _World:
         for moving in np.linspace(count, 0, 6).astype(int)[1:-1]:
             after, ended = self._step(points[:moving], None, rng)
             points[:moving] = np.where(ended[:, None], points[:moving], after)
-        return rng.permutation(points)
+        return points
 
-    def along(self, act: "_Acting", count: float, rng: np.random.Generator, run: Run) -> Float32s:
+    def along(self, act: "_Acting", count: int, rng: np.random.Generator, run: Run) -> Float32s:
         """The points of imagined episodes, which mostly follow a plan."""
         firsts = self.points[self.steps.before[np.diff(self.steps.episodes, prepend=-1) > 0]]
-        length = min(int(np.bincount(self.steps.episodes).max()), int(count) // 30)
-        points, visited = rng.choice(firsts, int(count) // length), []
+        length = min(int(np.bincount(self.steps.episodes).max()), count // 30)
+        points, visited = rng.choice(firsts, count // length), []
         points += _JITTER / 5 * rng.standard_normal(points.shape, np.float32)
         for done in range(length):
             run.report("imagining", done, length)
@@ -196,7 +200,7 @@ class _Grid:
     def acting(self, q_values: Float64s) -> _Acting:
         return _Acting(self.quantiser, Choices.of(q_values))
 
-    def plan(self, discount: float) -> Float64s:
+    def plan(self, discount: int) -> Float64s:
         """Q-values, in which a step far from the data may lead to the worst state there is.
 
         Otherwise the edge of the states would hold a plan in, as a wall that the world lacks.
