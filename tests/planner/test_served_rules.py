@@ -1,5 +1,6 @@
 """Site rules through the services."""
 
+import json
 import math
 import time
 
@@ -112,3 +113,20 @@ def test_a_bad_change_stores_nothing(client, name):
     assert reason_of(client.delete_rule, name, "spill") == "RULE_NOT_FOUND"
     assert reason_of(client.plan, name, WEST, "dock") == "UNKNOWN_STATION"
     assert client.rules(name).revision == 0
+
+
+def test_the_commands_set_list_load_and_obey_rules(cli, stack, name, ring, tmp_path):
+    corners = [f"{x},{y}" for x, y in TOP]
+    cli("rules", "set", name, "spill", "closed", *corners, "--seconds", 3600)
+    assert "Revision 2" in cli("rules", "set", name, "dock 1", "station", "6,0,1.5").stdout
+    (tmp_path / "rules.geojson").write_text(cli("rules", "list", name, "--json").stdout)
+    served = json.loads(cli("plan", name, "0,0", "dock 1", "--json").stdout)
+    assert (served["length"], served["waypoints"][-1]) == (10, [6, 0, 1.5])
+
+    cli("rules", "delete", name, "spill")
+    assert "spill" not in cli("rules", "list", name).stdout
+    ring.save(tmp_path / "ring.waypost")
+    trial = cli("plan", "ring.waypost", "0,0", "dock 1", "--rules", "rules.geojson", "--json")
+    assert json.loads(trial.stdout)["path"] == served["path"]
+    assert "Revision 4" in cli("rules", "load", name, "rules.geojson", "--replace").stdout
+    assert "spill" in cli("rules", "list", name).stdout

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from waypost_client import Client
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON for programs.")
+rules_option = click.option(
+    "--rules",
+    type=click.Path(path_type=Path),
+    help="Also obey the site rules in this GeoJSON file, without storing them.",
+)
 
 
 class _OutputFile(click.Path):
@@ -41,6 +46,19 @@ class _Position(click.ParamType[tuple[float, ...]]):
         return numbers
 
 
+class _Place(click.ParamType[tuple[float, ...] | str]):
+    name = "PLACE"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, ...] | str:
+        """Text with a letter in it, or no comma, that is not a position names a station."""
+        try:
+            return POSITION.convert(value, param, ctx)
+        except click.BadParameter:
+            if value.startswith("-") or ("," in value and not any(map(str.isalpha, value))):
+                raise
+            return str(value)
+
+
 class _Setting(click.ParamType[tuple[str, Any]]):
     name = "KEY=VALUE"
 
@@ -56,6 +74,7 @@ class _Setting(click.ParamType[tuple[str, Any]]):
 
 OUTPUT_FILE = _OutputFile(dir_okay=False, path_type=Path)
 POSITION = _Position()
+PLACE = _Place()
 SETTING = _Setting()
 
 
@@ -76,11 +95,28 @@ def connect(**options: Any) -> Iterator["Client"]:
         raise WaypostError(error.reason, error.message) from error
 
 
-def fetch(model: str) -> "Model":
-    """A MODEL in this process: opened if it is a file, downloaded if it is served."""
+def fetch(model: str, rules: Path | None = None) -> "Model":
+    """A MODEL in this process: opened if it is a file, downloaded with its rules if it is served.
+
+    The file `rules` adds to those.
+    """
     from waypost.model import from_bytes, load
 
+    served = []
     if is_file(model):
-        return load(model)
-    with connect() as client:
-        return from_bytes(client.export_model(model))
+        local = load(model)
+    else:
+        with connect() as client:
+            local = from_bytes(client.export_model(model))
+            served = client.rules(model.partition("@")[0])[:] if local.estimator.floor else []
+    if served or rules:
+        from waypost.navigation.rules import Rule
+        from waypost.navigation.rules_geojson import read_rules
+
+        added = read_rules(rules) if rules else ()
+        if navigator := local.navigator:
+            for rule in added:
+                navigator.check_rule(rule)
+        by_name = {rule.name: Rule(**vars(rule)) for rule in [*served, *added]}
+        local = local.with_rules(by_name.values())
+    return local

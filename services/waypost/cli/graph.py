@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from waypost.cli.arguments import OUTPUT_FILE, connect, fetch, is_file, json_option
+from waypost.cli.arguments import OUTPUT_FILE, connect, fetch, is_file, json_option, rules_option
 from waypost.cli.output import note, print_fields, print_json
 
 Document = dict[str, Any]
@@ -25,6 +25,7 @@ Document = dict[str, Any]
     help="GeoJSON for nav2_route (the default), YAML for Open-RMF, or VDA 5050's LIF.",
 )
 @click.option("--spacing", type=float, help="Between lanes on open floor. Less gives more nodes.")
+@rules_option
 @click.option("--out", type=OUTPUT_FILE, help="Write the graph to this file.")
 @click.option("--png", type=OUTPUT_FILE, help="Draw the graph over the map.")
 @json_option
@@ -32,6 +33,7 @@ def graph(
     model: str,
     format_: str,
     spacing: float | None,
+    rules: Path | None,
     out: Path | None,
     png: Path | None,
     as_json: bool,
@@ -39,7 +41,7 @@ def graph(
     """Build a MODEL's lane graph, for a fleet to drive on."""
     from waypost.atomic import write_atomically
 
-    with _graphs(model) as route_graph:
+    with _graphs(model, rules) as route_graph:
         options = {} if spacing is None else {"spacing": spacing}
         geojson = route_graph(**options)
         document = geojson if format_ == "nav2" else route_graph(format_, **options)
@@ -49,7 +51,7 @@ def graph(
     if png:
         from waypost.pictures.route_graph import draw_route_graph
 
-        draw_route_graph(fetch(model).layout(), geojson, png)
+        draw_route_graph(fetch(model, rules).layout(), geojson, png)
         note(f"Drew {png}")
     for warning in geojson["metadata"]["warnings"]:
         note(f"Warning: {warning}")
@@ -62,10 +64,10 @@ def graph(
 
 
 @contextmanager
-def _graphs(model: str) -> Iterator[Callable[..., Document]]:
+def _graphs(model: str, rules: Path | None) -> Iterator[Callable[..., Document]]:
     """A served model's graph comes from the service, which knows the site's rules."""
-    if is_file(model):
-        yield fetch(model).route_graph
+    if rules or is_file(model):
+        yield fetch(model, rules).route_graph
     else:
         with connect() as client:
             yield partial(client.route_graph, model)
