@@ -47,7 +47,7 @@ def hall(folder, client):
 def same(served, local):
     fields = asdict(local)
     fields.pop("goal_state", None)
-    return {"version": 1, "rules_revision": 0, **fields}.items() <= asdict(served).items()
+    return asdict(served) == {"version": 1, "rules_revision": 0, **fields}
 
 
 def test_a_served_plan_is_the_local_one(client, hall):

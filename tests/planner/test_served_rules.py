@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from dataclasses import asdict
 
 import pytest
 
@@ -66,7 +67,7 @@ def test_a_served_plan_is_the_one_made_in_process(client, name, ring):
     client.set_rules(name, rules)
     assert [vars(rule) for rule in client.rules(name)] == [vars(rule) for rule in rules]
     own = ring.with_rules(rules).plan((6, 0, 1), "dock", spacing=0.5)
-    assert vars(own).items() <= vars(client.plan(name, (6, 0, 1), "dock", spacing=0.5)).items()
+    assert asdict(own).items() <= asdict(client.plan(name, (6, 0, 1), "dock", spacing=0.5)).items()
     assert own.poses[-1] == (0, 0, 1.5) and 0.25 in own.speeds
     costs = client.cost_matrix(name, ["dock", EAST])
     assert costs[0, 1] == 6 < costs[1, 0]

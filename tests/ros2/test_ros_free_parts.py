@@ -36,10 +36,10 @@ def test_only_the_transforms_between_two_frames_must_be_fresh():
     tree = FrameTree()
     tree.add("map", "earth", np.eye(4), stamp=1)
     tree.add("robot", "map", np.eye(4), stamp=10)
-    tree.add("earth", "robot", np.eye(4))  # A loop, as a wrongly set up robot can publish.
     assert (tree.transform("robot", "map", not_before=5) == np.eye(4)).all()
     with pytest.raises(TransformError, match="out of date"):
         tree.transform("robot", "map", not_before=11)
+    tree.add("earth", "robot", np.eye(4))  # A loop, as a wrongly set up robot can publish.
     with pytest.raises(TransformError, match="no transform"):
         tree.transform("robot", "moon", not_before=0)
 

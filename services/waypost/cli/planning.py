@@ -79,6 +79,11 @@ def print_plan(found: Any) -> None:
     summary |= {"seconds": found.duration} if found.waypoints else {}
     print_fields(summary | {"decision points passed": len(found.decisions)})
     click.echo()
+    if found.waypoints:
+        from waypost.navigation.wording import describe
+
+        units = "cells" if isinstance(found.path[0][0], int) else "metres"
+        click.echo("\n".join([*describe(found.turns, found.length, units), ""]))
     if found.way_out:
         note("The robot starts too near something, so the first line is its way out.")
     if found.poses:

@@ -1,7 +1,6 @@
 """The places that a route passes, the exit that it takes at each, and how a person would say so."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +11,11 @@ from waypost.compiled import compiled
 from waypost.decisions.result import Places
 from waypost.maps.grid import GridMap
 from waypost.navigation.plan import Position, Turn
+from waypost.navigation.wording import DIRECTIONS, ordinal, spelled
 
-_DIRECTIONS = {
-    "sharp right": "turn sharp right",
-    "right": "turn right",
-    "slight right": "bear right",
-    "straight": "go straight on",
-    "slight left": "bear left",
-    "left": "turn left",
-    "sharp left": "turn sharp left",
-}
-_NAMES = tuple(_DIRECTIONS)
+_NAMES = tuple(DIRECTIONS)
 _BOUNDS = tuple(map(math.radians, (-135, -60, -30, 30, 60, 135)))
 _STRAIGHT = _NAMES.index("straight")
-_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth")
 
 
 class _Layout(NamedTuple):
@@ -77,52 +67,18 @@ class Directions:
             direction, place, towards = _NAMES[kind], self._places[way_out], self._exits[way_out]
             if math.isnan(angle):
                 direction, angle = "straight", 0.0
-                instruction = f"set out towards {_spelled(towards)}"
+                instruction = f"set out towards {spelled(towards)}"
             elif rank:
-                instruction = f"take the {_ordinal(rank)} exit from the left"
+                instruction = f"take the {ordinal(rank)} exit from the left"
             elif direction in ("left", "right") and (passed := lefts if angle > 0 else rights):
-                instruction = f"take the {_ordinal(passed + 1)} {direction}"
+                instruction = f"take the {ordinal(passed + 1)} {direction}"
             else:
-                instruction = _DIRECTIONS[direction]
-            onward = instruction == _DIRECTIONS["straight"]
+                instruction = DIRECTIONS[direction]
+            onward = instruction == DIRECTIONS["straight"]
             lefts, rights = (lefts + has_left, rights + has_right) if onward else (0, 0)
             along = ahead + distance * self._unit
             turns.append(Turn(place, towards, direction, angle, along, instruction))
         return [turn.place for turn in turns], turns
-
-
-def describe(turns: Sequence[Turn], length: float, units: str) -> list[str]:
-    """A plan as sentences. Junctions where it goes straight on are only counted."""
-    lines, driven, passed = [], 0.0, 0
-
-    def onward(distance: float) -> str:
-        whole = distance >= 10 or units == "cells"
-        way = f"Go {distance:,.{0 if whole else 1}f} {'m' if units == 'metres' else units}"
-        past = f", straight through {passed} junction{'s' * (passed > 1)}," if passed else ""
-        return way.replace("Go 1 cells", "Go 1 cell") + past
-
-    for turn in turns:
-        if turn.instruction == _DIRECTIONS["straight"]:
-            passed += 1
-            continue
-        if turn.distance > driven:
-            words = f"{onward(turn.distance - driven)} and {turn.instruction}"
-            lines.append(f"{words} at {_spelled(turn.place)}.")
-        else:
-            lines.append(f"At {_spelled(turn.place)}, {turn.instruction}.")
-        driven, passed = turn.distance, 0
-    return [*lines, f"{onward(max(length - driven, 0))} to the goal."]
-
-
-def _spelled(position: Position) -> str:
-    return "({:g}, {:g})".format(*(round(value, 1) + 0.0 for value in position))
-
-
-def _ordinal(number: int) -> str:
-    if number <= len(_ORDINALS):
-        return _ORDINALS[number - 1]
-    endings = {} if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}
-    return f"{number}{endings.get(number % 10, 'th')}"
 
 
 @compiled
