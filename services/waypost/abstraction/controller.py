@@ -65,7 +65,8 @@ class Controller:
         goals = None if goal_states is None else self._checked_goals(goal_states)
         if goals is not None:
             choices = self._solved.get(
-                ("goals", _key(goals)), lambda: Choices.of(goal_values(self.counts, goals), goals)
+                ("goals", _key(goals)),
+                lambda: Choices.of(goal_values(self.counts, goals, self.estimator.blurred), goals),
             )
         elif rewards is not None:
             paid = self._checked_rewards(rewards)
@@ -79,9 +80,9 @@ class Controller:
         z = self.estimator.encode(self.estimator.spec.batch(goal, "goal"))
         if not len(z):
             raise InvalidInput("BAD_REQUEST", "goal holds no observations")
-        states, _, distance = self.estimator.weigh(z)
+        states, weights, distance = self.estimator.weigh(z)
         if (known := distance <= self.estimator.radius).any():
-            return states[known]
+            return states[known[:, None] & (2 * weights >= weights[:, :1])]
         message = "every observation in the goal is far from every known state"
         if strict:
             raise Refused("UNKNOWN_OBSERVATION", f"{message}: {distance.min():.3g} or more")

@@ -6,7 +6,7 @@ from typing import Any
 from waypost.abstraction.controller import Controller
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators.observed import ObservedStates
-from waypost.arrays import Float32s
+from waypost.arrays import Float32s, Int64s
 from waypost.experience.actions import ActionSpec
 from waypost.experience.transitions import Transitions
 
@@ -37,6 +37,11 @@ class Learned:
     """Whether learning ran its course, so that more steps are not expected to change the plan."""
     hidden: str | None = None
     """Where the past predicts what the state does not, if anywhere."""
+
+    tested: Counts | None = None
+    """The counts without the held-out steps, if `counts` has them too."""
+    moves: Int64s | None = None
+    """states × k: the moves that decisions are found on, if not each action's likeliest."""
 
     def controller(
         self, actions: ActionSpec, env_id: str | None = None, kind: str = "vi"

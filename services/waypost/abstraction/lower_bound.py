@@ -35,6 +35,12 @@ def _doubt(counts: Counts, values: Float64s) -> Float64s:
 
     Were that one lowered too, the doubts of a long life would add up, and dying would look safe.
     """
+    errors = scatter_of(counts, values)[:, None] / np.sqrt(np.maximum(counts.tries, 1))
+    return _STANDARD_ERRORS * (errors - errors.min(1, keepdims=True))
+
+
+def scatter_of(counts: Counts, values: Float64s) -> Float64s:
+    """In each state, the standard deviation of the next value given the action."""
     tries = counts.tries
     outcomes = np.where(counts.ended, 0, values[counts.next_states])
     means = np.bincount(counts.pairs, counts.probabilities * outcomes, tries.size)
@@ -42,6 +48,4 @@ def _doubt(counts: Counts, values: Float64s) -> Float64s:
     scatter = np.bincount(counts.pairs, squares, tries.size).reshape(tries.shape).sum(1)
     freedom = np.maximum(tries - 1, 0).sum(1)
     overall = scatter.sum() / max(freedom.sum(), 1)
-    variance = (scatter + _PRIOR_TRIES * overall) / (freedom + _PRIOR_TRIES)
-    errors = np.sqrt(variance[:, None] / np.maximum(tries, 1))
-    return _STANDARD_ERRORS * (errors - errors.min(1, keepdims=True))
+    return np.sqrt((scatter + _PRIOR_TRIES * overall) / (freedom + _PRIOR_TRIES))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction import stalls
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.episode_memory import EpisodeMemory
@@ -48,6 +49,8 @@ class Choices:
     is_goal: NDArray[np.bool_]
     advantages: Float32s
     """Q(s, a) - max Q(s, ·). An action with no value is put below all that have one."""
+    values: Float32s
+    """max Q(s, ·)."""
 
     @classmethod
     def of(cls, q_values: NDArray[np.floating], goals: Int64s | None = None) -> Self:
@@ -57,8 +60,9 @@ class Choices:
         known = q_values > -np.inf
         advantages = q_values - np.where(known.any(1), q_values.max(1), 0)[:, None]
         advantages[~known] = 2 * advantages[known].min(initial=0) or -1
+        values = np.where(is_goal, 0, q_values.max(1)).astype(np.float32)
         best = q_values.argmax(1).astype(np.int32)
-        return cls(best, known.any(1) | is_goal, is_goal, advantages.astype(np.float32))
+        return cls(best, known.any(1) | is_goal, is_goal, advantages.astype(np.float32), values)
 
     @property
     def nbytes(self) -> int:
@@ -165,17 +169,17 @@ class Policy:
     def _decide(
         self, observations: Observations, refuse: bool = True, slots: Int64s | None = None
     ) -> Answers:
-        if not (size := self.estimator.memory_size):
-            return self._choose(self.estimator.encode(observations), refuse)
         slots = np.arange(len(next(iter(observations.values())))) if slots is None else slots
+        if not (size := self.estimator.memory_size):
+            return self._choose(self.estimator.encode(observations), refuse, slots)
         kept = self.memory.rows("estimator", slots, size + 1)  # z, then the last action + 1.
         last = kept[slots, -1].clip(0, self.action_spec.count).astype(np.int64) - 1
         z = self.estimator.track(observations, kept[slots, :-1], last)
-        decided = self._choose(z, refuse)
+        decided = self._choose(z, refuse, slots)
         kept[slots] = np.column_stack([z, decided.numbers + 1])
         return decided
 
-    def _choose(self, z: Float32s, refuse: bool) -> Answers:
+    def _choose(self, z: Float32s, refuse: bool, slots: Int64s) -> Answers:
         near, weights, distance = self.estimator.weigh(z)
         numbers, states = self.choices.blend(near, weights), near[:, 0]
         unknown = ~(distance <= self.estimator.radius)
@@ -189,7 +193,24 @@ class Policy:
                 z[lost], self.choices.usable
             )
             numbers[lost], unknown[lost] = self.actions[states[lost]], True
+            near, weights = near.copy(), weights.copy()
+            near[lost], weights[lost] = states[lost, None], 1 / near.shape[1]
+        if self.estimator.blurred and self.goal_states is not None:
+            numbers = self._unstalled(slots, near, weights, stalls.PENALTY)
+        elif not self.estimator.radius and unknown.any():
+            # Among exact states the nearest may be nothing like it, so no guess is made twice.
+            untried_first = 1 - 2 * float(self.choices.advantages[near].min())
+            guesses = near[unknown], weights[unknown], untried_first
+            numbers[unknown] = self._unstalled(slots[unknown], *guesses)
         return Answers(numbers, states, unknown, distance)
+
+    def _unstalled(self, slots: Int64s, near: Int64s, weights: Float32s, penalty: float) -> Int64s:
+        """Each best action, once it has lost `penalty` for each time it was lately taken here."""
+        recent, count = self.memory.rows("stalls", slots, stalls.WINDOW), self.action_spec.count
+        values = (weights[:, None] @ self.choices.advantages[near])[:, 0]
+        numbers = (values - penalty * stalls.repeats(recent[slots], near, weights, count)).argmax(1)
+        recent[slots] = stalls.remembered(recent[slots], near[:, 0] * count + numbers)
+        return numbers
 
     def _checked(self, decided: Answers) -> Answers:
         count = int(np.count_nonzero(decided.unknown))

@@ -30,7 +30,7 @@ def held_out_figures(learned: Learned, run: Run) -> tuple[dict[str, Any], Int64s
         found = learned.estimator.locate_checked(steps.take(frames))
         states[frames], confidence[frames] = found.states, found.confidence
         unknown[frames] = found.unknown
-    return judge(learned.counts, steps, states, confidence, unknown), states
+    return judge(learned.tested or learned.counts, steps, states, confidence, unknown), states
 
 
 def judge(

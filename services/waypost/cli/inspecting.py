@@ -43,6 +43,8 @@ def inspect(
     elif isinstance(opened, GridMap):
         print_fields(_for_people(opened.describe()))
         click.echo(f"\n{sketch(opened, shutil.get_terminal_size().columns)}")
+        for warning in opened.describe()["warnings"]:
+            note(warning)
     else:
         print_fields(opened.describe())
         if getattr(opened, "is_minigrid", False):

@@ -46,6 +46,9 @@ class Simulator:
     tasks: bool = False
     """Whether the caller asks for a reward for each task, from `info["rewards"]`."""
 
+    read_as: tuple[ObservationSpec, ActionSpec] | None = None
+    """A model's own specs, where it was learned from a log of this world."""
+
     @classmethod
     def from_id(cls, env_id: str, registered_only: bool = False, words: bool = False) -> Self:
         """Keywords follow the id as in a URL: `FrozenLake-v1?is_slippery=false&map_name=8x8`.
@@ -136,11 +139,13 @@ class Simulator:
 
     @cached_property
     def spec(self) -> ObservationSpec:
+        if self.read_as:
+            return self.read_as[0]
         return ObservationSpec.of_space(self._sample.observation_space)
 
     @cached_property
     def actions(self) -> ActionSpec:
-        return ActionSpec.of_space(self._sample.action_space)
+        return self.read_as[1] if self.read_as else ActionSpec.of_space(self._sample.action_space)
 
     @property
     def action_count(self) -> int:
@@ -171,6 +176,17 @@ class Simulator:
                 if not step.terminated:  # The world has a limit of its own, and this is it.
                     break
         return max(lengths)
+
+    def fits(self, spec: ObservationSpec, actions: ActionSpec) -> bool:
+        """Whether `spec` can read this world's observations, and it takes all of `actions`."""
+        space, given = self._sample.action_space, actions.to_env(np.arange(actions.count))
+        try:
+            spec.one(copy.deepcopy(self._sample.observation_space).sample())
+        except InvalidInput:
+            return False
+        if isinstance(space, gymnasium.spaces.Box):
+            return np.shape(given[0]) == space.shape
+        return all(action in space for action in given)
 
     @property
     def can_render(self) -> bool:

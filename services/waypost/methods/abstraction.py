@@ -47,7 +47,7 @@ def check(world: World, settings: Settings) -> None:
 
 def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) -> Model:
     if isinstance(world, Log):
-        from waypost.abstraction.logged import learn_from_log
+        from waypost.abstraction.offline.learning import learn_from_log
 
         return model_of(learn_from_log(world, settings, origin.seed, run), origin, world, run)
     from waypost.abstraction.auto import Search
@@ -71,13 +71,13 @@ def model_of(
     problems = verdict.problems if verdict else problems_of(figures, learned.name)
     destinations = max(_ROUTE_WORK // len(counts.pairs), 100)
     decisions, route_figures = routes(
-        Graph(counts.likeliest),
+        Graph(counts.likeliest if learned.moves is None else learned.moves),
         Stage(run, _FINISHED, 0),
         seed=origin.seed,
         destinations=destinations,
     )
     report = {
-        "summary": verdict.summary if verdict else ["Nothing was played, as this is a log."],
+        "summary": verdict.summary if verdict else [],
         "played": verdict.played if verdict else None,
         "estimator": learned.name,
         "keep": "control" if learned.mean_q is None else "values",

@@ -74,12 +74,16 @@ def world_of(model: Model, world: str | Env | None) -> Simulator:
         message = f"the model was learned from {model.origin.world}; name a world to play in"
         raise Refused("NO_ENVIRONMENT", message)
     if controller:
-        has = given.spec.describe(), given.action_count
-        needs = controller.estimator.spec.describe(), controller.counts.action_count
-        if has != needs:
+        spec, actions = controller.estimator.spec, controller.actions
+        if not given.fits(spec, actions):
+            has, needs = (
+                (given.spec.describe(), given.action_count),
+                (spec.describe(), actions.count),
+            )
             message = "{} has {} and {} actions, but the model needs {} and {}"
             raise InvalidInput("BAD_WORLD", message.format(given.name, *has, *needs))
-        return replace(given, tasks=controller.counts.rewards.shape[2] > 1 and world is None)
+        tasks = controller.counts.rewards.shape[2] > 1 and world is None
+        return replace(given, tasks=tasks, read_as=(spec, actions))
     if not given.is_minigrid:
         raise InvalidInput("BAD_WORLD", f"{given.name} is not a MiniGrid world")
     return given

@@ -22,6 +22,11 @@ class ObservedStates(Estimator):
     memory_size = 0
     """The length of z, if z depends on the z and the action before it. Otherwise 0."""
 
+    @property
+    def blurred(self) -> bool:
+        """Whether states are regions of a continuous space, and not situations that are alike."""
+        return False
+
     @abstractmethod
     def encode(self, observations: Observations) -> Float32s:
         """One row of z for each checked observation."""

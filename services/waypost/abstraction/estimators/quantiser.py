@@ -34,8 +34,17 @@ class Quantiser(ObservedStates):
     def derived_bytes(self) -> int:  # type: ignore[override]
         return 2 * self.centres.nbytes + 24 * len(self.centres)
 
+    @property
+    def blurred(self) -> bool:
+        return self.neighbours > 1
+
     def encode(self, observations: Observations) -> Float32s:
         return project(flatten(self.spec, observations), self.matrix)
+
+    def readings(self) -> Float32s:
+        """states × sensors: a centre of each, as an observation's numbers. One left out reads 0."""
+        firsts = np.unique(self.centre_states, return_index=True)[1]
+        return self.centres[firsts] @ np.linalg.pinv(self.matrix.astype(float)).astype(np.float32)
 
     def nearby(self, z: Float32s, slack: float = 0) -> tuple[Int64s, Float32s, Float32s]:
         """points × k: the nearest centres, their weights, and the distances to them.

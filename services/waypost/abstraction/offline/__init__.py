@@ -1,0 +1,1 @@
+"""Learn from a log, where nothing can be played."""
