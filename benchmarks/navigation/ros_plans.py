@@ -1,4 +1,4 @@
-"""Count each ROS map's cells, then have independent code judge random plans on it.
+"""Have independent code judge plans on each ROS map, under random rules and obstacles.
 
 python -m benchmarks.navigation.ros_plans FOLDER [PLANS]
 
@@ -6,16 +6,20 @@ A map `NAME.yaml` with `NAME_keepout.yaml` beside it is run with and without tha
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-import waypost
 from benchmarks.common import print_table
 from testkit.plan_check import RosJudge
+from testkit.random_sites import judge_random_trips
 from waypost.methods.opening import open_world
+from waypost.methods.routes import FloorSettings
+from waypost.navigation.navigator import Navigator
 
-RADIUS = 0.22
+RADIUS, TRIPS_A_RULE_SET = 0.22, 50
+OUTCOMES = ("planned", "led out", "START_BLOCKED", "GOAL_BLOCKED", "NO_PATH")
 
 
 def cases(folder):
@@ -27,55 +31,27 @@ def cases(folder):
                 yield path, keepout
 
 
-def attempt(model, start, goal):
-    try:
-        return model.plan(start, goal)
-    except waypost.WaypostError as error:
-        if error.reason != "NO_PATH":
-            raise
-        return None
+def measure(path, keepout, plans):
+    grid = open_world(path)
+    radius = min(RADIUS, round(min(grid.shape) * grid.resolution / 20, 3))
+    settings = FloorSettings(robot_radius=radius, keepout=keepout, origin_yaw="apply")
+    navigator, judge = Navigator(settings.floor(grid)), RosJudge(path, radius, keepout)
+    wrong = int(not np.array_equal(navigator.floor.drivable, judge.drivable))
+    tally, random = Counter(), np.random.default_rng(0)
+    while tally["planned"] <= plans:
+        more, faults = judge_random_trips(navigator, judge, random, 1, TRIPS_A_RULE_SET)
+        tally, wrong = tally + more, wrong + len(faults)
+        for fault in faults:
+            print(*fault, file=sys.stderr)
+    name = path.parent.name + (" with keepout" if keepout else "")
+    return name, radius, *(f"{tally[outcome]:,}" for outcome in OUTCOMES), wrong
 
 
-def judge_trips(model, judge, count, random):
-    """Between drivable cells: how many have a route, how many are wrong, and their waypoints."""
-    wrong, waypoints = 0, []
-    for ends in random.integers(len(judge.centres), size=(count, 2)):
-        start, goal = judge.centres[ends]
-        plan = attempt(model, start, goal)
-        connected = judge.regions[ends[0]] == judge.regions[ends[1]]
-        wrong += connected != (plan is not None) or bool(plan and judge.faults(plan, start, goal))
-        waypoints += [len(plan.waypoints)] if plan else []
-    return len(waypoints), wrong, f"{np.median(waypoints):g}"
-
-
-def judge_margin_starts(model, judge, count, random):
-    """From free cells within the radius of a wall: how many are led out, and how many wrongly."""
-    goals = judge.centres[judge.regions == np.bincount(judge.regions).argmax()]
-    trips = zip(random.choice(judge.margin, count), random.choice(goals, count), strict=True)
-    plans = [(plan, *trip) for trip in trips if (plan := attempt(model, *trip))]
-    return len(plans), sum(bool(judge.faults(*entry)) for entry in plans)
-
-
-def measure(path, keepout, count):
-    counts, judge = open_world(path).describe(), RosJudge(path, RADIUS, keepout)
-    model = waypost.train(path, keepout=keepout, destinations=4)  # Routes ignore the scores.
-    centres = model.positions(np.arange(model.state_count))
-    same = centres.shape == judge.centres.shape and np.allclose(centres, judge.centres, 0, 1e-6)
-    random = np.random.default_rng(0)
-    return (
-        path.parent.name + (" with keepout" if keepout else ""),
-        " / ".join(f"{counts[kind]:,}" for kind in ("free", "occupied", "unknown")),
-        "yes" if same else "NO",
-        *judge_trips(model, judge, count, random),
-        *judge_margin_starts(model, judge, count, random),
-    )
-
-
-def main(folder, count=1000):
-    results = [measure(path, keepout, int(count)) for path, keepout in cases(folder)]
-    header = ["Map", "Free / occupied / unknown", "Same drivable cells", "Routes", "Wrong"]
-    print_table([*header, "Waypoints, median", "Led out of the margin", "Wrong"], results)
-    return int(not results or any(row[2] != "yes" or row[4] or row[7] for row in results))
+def main(folder, plans=1000):
+    results = [measure(path, keepout, int(plans)) for path, keepout in cases(folder)]
+    header = ["Map", "Radius, m", "Plans", "With a way out", *(f"`{r}`" for r in OUTCOMES[2:])]
+    print_table([*header, "Wrong"], results)
+    return int(not results or any(row[-1] for row in results))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from waypost.mdp import Graph, Route
 # One search costs a fraction of solving every cell, so a goal is solved only once it recurs.
 _SEARCHES_BEFORE_SOLVING = 2
 # How much dearer than the best a replan's detour may be. Proving one best takes most of the time.
-_REPLAN_SLACK = 0.2
+REPLAN_SLACK = 0.2
 _FEW_STATES = 10_000  # Searching all of these takes no longer than a replan may.
 
 
@@ -19,7 +19,7 @@ class Router:
         self.floor, self.graph = floor, graph
         self.goals = GoalCache()
         self._searches = np.zeros(len(floor.cells), np.uint8)
-        self._slack = _REPLAN_SLACK if len(floor.cells) > _FEW_STATES else 0.0
+        self._slack = REPLAN_SLACK if len(floor.cells) > _FEW_STATES else 0.0
 
     def restricted_to(self, floor: Floor) -> "Router":
         """For a floor that `Floor.restricted` made of this one."""
