@@ -206,8 +206,9 @@ class RosJudge:
             slice(max(axis.min(), 0), max(axis.max() + 1, 0)) for axis in (rows, columns)
         )
         near = np.zeros(self.open.shape, bool)
-        shapely.prepare(shape)
-        near[window] = shapely.dwithin(shape, shapely.points(self._points[window]), distance)
+        grown = shape.buffer(distance, quad_segs=64)  # At most 0.01% short.
+        shapely.prepare(grown)
+        near[window] = shapely.intersects_xy(grown, *np.moveaxis(self._points[window], 2, 0))
         return near
 
     def _clearances(self, points, trip, rounded=False):

@@ -23,6 +23,12 @@ def judge(flat_path):
     return RosJudge(flat_path, 0.22)
 
 
+def towards(position, guidance, most):
+    x, y, heading = guidance.waypoint
+    step = min(most, math.dist(position, (x, y)))
+    return position + step * np.array([math.cos(heading), math.sin(heading)])
+
+
 def reason_of(call, *arguments, **options):
     with pytest.raises(waypost.WaypostError) as caught:
         call(*arguments, **options)
@@ -144,6 +150,66 @@ def test_obstacles_hold_for_one_plan_and_are_kept_clear_of(flat, judge):
     assert flat.plan(WEST, EAST) == before
 
 
+def test_a_replan_round_obstacles_is_nearly_as_cheap_as_a_plan(flat):
+    random = np.random.default_rng(6)
+    for discs in random.uniform((2, 0.5, 0), (5.5, 1.5, 0.4), (30, 2, 3)):
+        best = flat.plan(WEST, EAST, obstacles=discs).cost
+        assert best <= flat.guide(WEST, EAST, obstacles=discs).cost_to_go + 1e-6 < 1.2 * best
+        assert Navigator(flat.navigator.floor).plan(WEST, EAST, obstacles=discs).cost == (
+            pytest.approx(best)
+        )
+
+
+def test_a_plan_runs_between_exact_poses(flat, judge):
+    start, via, goal = (1.013, 1.4, -2.0), (2.51, 3.04), (6.481, 0.77, 1.57)
+    plan = flat.plan(start, goal, via=[via], spacing=0.1)
+    assert not judge.faults(plan, Trip(start, goal))
+    assert via in [point[:2] for point in plan.waypoints]
+    assert (plan.poses[0], plan.poses[-1], plan.waypoints[-1]) == (start, goal, goal)
+    steps = np.diff(np.array(plan.poses)[:, :2], axis=0)
+    assert 0.08 < np.median(np.hypot(*steps.T)) <= np.hypot(*steps.T).max() <= 0.1 + 1e-9
+    assert np.arctan2(*steps.T[::-1])[1:] == pytest.approx([p.heading for p in plan.poses[1:-1]])
+    assert flat.plan(start, start[:2], spacing=1).poses == [start]
+    assert flat.guide((6.49, 0.76), goal).waypoint == goal
+
+
+def test_a_goal_needs_room_for_the_robot_where_it_is_and_not_at_its_cells_centre(flat_path, flat):
+    assert reason_of(flat.plan, WEST, (6.5, 0.21)) == "GOAL_BLOCKED"
+    wider = waypost.train(flat_path, robot_radius=0.23, destinations=4)
+    assert wider.plan(WEST, (6.5, 0.24)).waypoints[-1][:2] == (6.5, 0.24)
+
+
+@pytest.mark.parametrize(("tolerance", "ending"), [(0, "GOAL_BLOCKED"), (0.7, "arrived")])
+def test_a_robot_on_the_goal_stops_only_one_that_has_come_up_to_it(flat, tolerance, ending):
+    other = [(*EAST, 0.1), (EAST[0] - 0.2, EAST[1], 0.1)]
+    position, options = np.array(WEST), {"obstacles": other, "tolerance": tolerance}
+    try:
+        for _ in range(100):
+            guidance = flat.guide(position, EAST, **options)
+            assert guidance.goal_occupied
+            if guidance.arrived:
+                break
+            position = towards(position, guidance, 0.1)
+    except waypost.WaypostError as error:
+        assert error.reason == ending
+    else:
+        assert (ending, guidance.arrived) == ("arrived", True)
+    assert 0.5 < math.dist(position, EAST) < 0.62
+    assert reason_of(flat.plan, WEST, EAST, obstacles=other) == "GOAL_BLOCKED"
+
+
+@pytest.mark.parametrize("heading", [0, 0.4, 2.0, -2.6])
+def test_a_guided_robot_arrives_through_a_one_way_zone_without_circling(flat, heading):
+    zone = Rule("hall", "one_way", [(1, 0.8), (3.2, 1), (3, 3), (1.2, 2.8)], heading=heading)
+    site, random = flat.with_rules([zone]), np.random.default_rng(7)
+    for position, goal in random.uniform((0.6, 0.6), (3.4, 3.1), (6, 2, 2)):
+        for _ in range(int(site.plan(position, goal).length / 0.04) + 20):
+            if (guidance := site.guide(position, goal)).arrived:
+                break
+            position = towards(position, guidance, 0.07)
+        assert guidance.arrived
+
+
 def test_a_robot_that_follows_the_guidance_arrives_without_touching_anything(flat, judge):
     random, goal = np.random.default_rng(4), EAST
     reachable = judge.centres[judge.regions == np.bincount(judge.regions).argmax()]
@@ -151,10 +217,8 @@ def test_a_robot_that_follows_the_guidance_arrives_without_touching_anything(fla
         plan, driven = flat.plan(position, goal), 0.0
         assert flat.guide(position, goal).cost_to_go == pytest.approx(plan.cost)
         while not (guidance := flat.guide(position, goal)).arrived:
-            x, y, heading = guidance.waypoint
-            step = min(0.08, math.dist(position, (x, y)))
-            position = position + step * np.array([math.cos(heading), math.sin(heading)])
-            driven += step
+            before, position = position, towards(position, guidance, 0.08)
+            driven += math.dist(before, position)
             assert driven < 1.1 * plan.length + 0.2
             assert driven < 0.3 or flat.locate([position]).distance[0] <= 0.05
         assert math.dist(position, goal) < 0.04

@@ -3,6 +3,7 @@ import math
 import pickle
 import time
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import shapely
 import waypost
 from waypost.maps.grid import Frame, GridMap
 from waypost.maps.polygons import cover
+from waypost.model.model import from_bytes
 from waypost.navigation.rules import MAX_RULES, Rule
 from waypost.navigation.rules_geojson import from_geojson, read_rules, to_geojson
 from waypost.pictures.scores import draw_scores
@@ -187,6 +189,18 @@ def test_a_picture_shows_each_rule(flat, tmp_path):
         draw_scores(flat.with_rules(rules), tmp_path / "site.png")
         pictures.add((tmp_path / "site.png").read_bytes())
     assert len(pictures) == 5
+
+
+def test_a_model_of_format_1_keeps_its_states_but_plans_only_where_the_robot_fits():
+    model = waypost.load(Path(__file__).parents[1] / "fixtures/format1/ros_routes.waypost")
+    for copy in (model, from_bytes(model.to_bytes())):
+        floor = copy.navigator.floor
+        unfit = copy.positions(floor.state_of[(floor.state_of >= 0) & (floor.clearance <= 0.22)])
+        assert (copy.state_count, len(unfit) > 0) == (328, True)
+        assert not copy.locate(unfit).distance.any()
+        assert np.isinf(copy.values((1.55, 3.65))[copy.abstract_states(unfit)]).all()
+        assert refusal(copy.plan, (1.55, 3.65), unfit[0]).startswith("GOAL_BLOCKED")
+        assert copy.plan(unfit[0], (1.55, 3.65)).way_out
 
 
 def test_no_path_blames_obstacles_and_rules_only_when_they_are_the_cause(site):

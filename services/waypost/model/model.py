@@ -105,7 +105,9 @@ class Model(Parts):
 
     @property
     def graph(self) -> "Graph":
-        """The moves between the states, where they are known for certain."""
+        """The moves between the states, where they are certain. Rules do not change it."""
+        if self.navigator:
+            return self.navigator.unruled_graph
         return self._planner("a graph of certain moves").graph
 
     @property

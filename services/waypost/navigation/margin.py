@@ -17,6 +17,9 @@ from waypost.maps.lines import Space, cells_on_line, obeys_one_way, squared_to_c
 from waypost.navigation.overlay import around
 
 _LEAST_RADIUS = 0.25  # Cells. A line is sampled this finely, so even a point clips no corner.
+# By how many cells an overlap may grow: with a wall, with a zone, and with a disc. A zone is
+# rounded out to whole cells, so the way past one may seem to near it.
+_ROUNDING = (1e-6, 0.5, 1e-6)
 
 
 def longest_way_out(floor: Floor) -> float:
@@ -39,8 +42,7 @@ def length_inside(
     for step in range(steps + 1):
         x, y = x0 + (x1 - x0) * step / steps, y0 + (y1 - y0) * step / steps
         for kind, clearance in enumerate(clearances(space.gaps, kinds, discs, x, y, radius)):
-            # Zones are rounded out to cells, so the way past one may seem to near it a little.
-            rounding = min(0.5, best[kind] / 2) if kind == 1 and best[kind] < radius else 1e-6
+            rounding = min(_ROUNDING[kind], best[kind] / 2) if best[kind] < radius else 1e-6
             if clearance < best[kind] - rounding:
                 return np.inf
             best[kind] = max(best[kind], clearance)
