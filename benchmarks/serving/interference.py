@@ -24,6 +24,7 @@ from testkit.replicas import small_window_channel
 from testkit.stacks import metric, private_stack, wait_for
 from waypost.navigation.navigator import MAX_STATIONS, MAX_VIA_POINTS
 from waypost.navigation.overlay import MAX_OBSTACLE_CELLS, MAX_OBSTACLES
+from waypost.navigation.poses import MAX_POSES
 from waypost_client.planning import MAX_TRIPS
 from waypost_v1 import planner_pb2 as pb
 from waypost_v1.models_pb2 import ImportModelRequest
@@ -42,6 +43,8 @@ def costliest(model):
     floor, random = model.navigator.floor, np.random.default_rng(0)
     places = points(positions_in_one_region(model, 2 * MAX_TRIPS))
     blocked = random.permutation(np.argwhere(floor.state_of < 0))[:MAX_VIA_POINTS, ::-1]
+    bands = blocked[:, 1] // 100  # To and fro across the map, so that the route is not too long.
+    blocked = blocked[np.lexsort((blocked[:, 0] * (-1) ** bands, bands))]
     via = points(floor.grid.to_positions(blocked).tolist())
     trips = [{"start": a, "goal": b} for a, b in zip(places[::2], places[1::2], strict=True)]
     # As many discs as a request may have, as large as they may be, on few spots so a route remains.
@@ -54,7 +57,11 @@ def costliest(model):
         pb.ReplanRequest(**named, **anywhere, position=a, goal=b, obstacles=discs)
         for a, b in itertools.pairwise(places[:20])
     ]
+    length = model.plan(*(tuple(place.values()) for place in places[:2])).length
+    dense = trips[0] | {"spacing": 1.1 * length / MAX_POSES}
+    spacings = np.linspace(40, 60, 99) * floor.grid.resolution  # Each graph is built anew.
     return {
+        "poses": ("Plan", [pb.PlanRequest(**named, trip=dense)]),
         "via": ("Plan", [pb.PlanRequest(**named, trip=hard)]),
         "obstacles": (
             "Plan",
@@ -67,7 +74,7 @@ def costliest(model):
             [pb.GetCostMatrixRequest(**named, stations=places[:MAX_STATIONS])],
         ),
         "values": ("StreamValues", [pb.StreamValuesRequest(**named, goal=g) for g in places[:999]]),
-        "graph": ("StreamRouteGraph", [pb.StreamRouteGraphRequest(**named)]),
+        "graph": ("StreamRouteGraph", [pb.StreamRouteGraphRequest(**named, spacing=s) for s in spacings]),
     }
 
 
