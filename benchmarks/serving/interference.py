@@ -74,7 +74,10 @@ def costliest(model):
             [pb.GetCostMatrixRequest(**named, stations=places[:MAX_STATIONS])],
         ),
         "values": ("StreamValues", [pb.StreamValuesRequest(**named, goal=g) for g in places[:999]]),
-        "graph": ("StreamRouteGraph", [pb.StreamRouteGraphRequest(**named, spacing=s) for s in spacings]),
+        "graph": (
+            "StreamRouteGraph",
+            [pb.StreamRouteGraphRequest(**named, spacing=s) for s in spacings],
+        ),
     }
 
 

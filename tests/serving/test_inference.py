@@ -17,6 +17,7 @@ from hypothesis.extra import numpy as arrays
 import waypost
 from testkit.generated import rooms
 from testkit.stacks import metric, write_map
+from waypost.server.wire import with_floats
 from waypost_client import tensors
 from waypost_v1 import inference_pb2 as pb
 from waypost_v1 import models_pb2, planner_pb2, policy_pb2, training_pb2
@@ -124,6 +125,13 @@ def test_reflection_lists_each_service(channels):
 )
 def test_tensors_round_trip(array):
     np.testing.assert_array_equal(tensors.to_array(tensors.from_array(array.T)), array.T)
+
+
+@given(st.integers(0, 5000), st.sampled_from(["f4", ">f8", "i8"]))
+def test_floats_copied_as_bytes_are_those_that_protobuf_would_write(rows, dtype):
+    array = np.arange(2 * rows).astype(dtype).reshape(2, rows).T
+    for kind, field in ((pb.StreamScoreMapResponse, "traffic"), (planner_pb2.Route, "poses")):
+        assert with_floats(kind(), **{field: array}) == kind(**{field: array.ravel().tolist()})
 
 
 METHODS = [

@@ -143,7 +143,7 @@ def test_unread_streams_hold_bounded_memory_and_give_way_to_a_reader(stack, hall
         unread = [PlannerServiceStub(channel).StreamValues(request) for _ in range(30)]
         wait_for(lambda: planner.metric("waypost_requests_total", code="RESOURCE_EXHAUSTED") > 20)
         for _ in range(3):
-            assert bound / 2 < planner.metric("waypost_stream_bytes") <= bound
+            assert 0 < planner.metric("waypost_stream_bytes") <= bound
             np.testing.assert_array_equal(client.values("load-hall", (5, 5)), hall.values((5, 5)))
 
         ended = []

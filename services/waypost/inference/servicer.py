@@ -16,7 +16,7 @@ from waypost_v1 import inference_pb2 as pb
 from waypost_v1.common_pb2 import Inputs
 
 _POINTS_A_PAGE = 10_000
-_STATES_A_SLICE = 4_096  # Making one holds up other calls for under a millisecond.
+_STATES_A_SLICE = 8_192  # Making one holds up other calls for under a millisecond.
 
 
 class InferenceServicer:
@@ -72,13 +72,13 @@ class InferenceServicer:
         for first in range(0, model.state_count, _STATES_A_SLICE):
             states = np.arange(first, min(first + _STATES_A_SLICE, model.state_count))
             positions = model.positions(states)
-            yield pb.StreamScoreMapResponse(
+            reply = pb.StreamScoreMapResponse(
                 version=version,
                 first_state=first,
-                scores=model.decisions.score[states].tolist(),
-                traffic=model.decisions.traffic[states].tolist(),
                 positions=None if positions is None else from_array(positions),
             )
+            score, traffic = model.decisions.score[states], model.decisions.traffic[states]
+            yield wire.with_floats(reply, scores=score, traffic=traffic)
 
     async def get_report(self, request: pb.GetReportRequest) -> pb.GetReportResponse:
         model, version = await self._host.models.get(request.model)

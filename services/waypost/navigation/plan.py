@@ -1,9 +1,13 @@
 """A route between two positions, and what a robot on its way is told."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
+
+from waypost.arrays import Float64s
 
 Position: TypeAlias = tuple[float, ...]
 """(x, y) in the world's own frame."""
@@ -16,6 +20,35 @@ class Waypoint(NamedTuple):
     y: float
     heading: float
     """Radians from the x axis towards the y axis: towards the next waypoint, or as it arrives."""
+
+
+class Poses(Sequence[Waypoint]):
+    """Waypoints in one array, which `np.asarray` gives. A long route has tens of thousands."""
+
+    def __init__(self, rows: Float64s) -> None:
+        self._rows = rows
+
+    def tolist(self) -> list[Waypoint]:
+        return list(map(Waypoint._make, self._rows.tolist()))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Float64s:
+        return np.array(self._rows, dtype, copy=copy)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        rows = self._rows[index]
+        return Poses(rows).tolist() if isinstance(index, slice) else Waypoint(*rows.tolist())
+
+    def __iter__(self) -> Iterator[Waypoint]:
+        return iter(self.tolist())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self.tolist() == list(other)
+
+    def __repr__(self) -> str:
+        return repr(self.tolist())
 
 
 @dataclass(frozen=True)
@@ -54,7 +87,7 @@ class Plan:
     """The seconds that they take at those speeds."""
     way_out: list[Position] = field(default_factory=list)
     """The ends of the first line, if the robot starts too near something. No other line is."""
-    poses: list[Waypoint] = field(default_factory=list)
+    poses: Sequence[Waypoint] = field(default_factory=list)
     """With the option `spacing`, poses at most that far apart along the lines."""
     turns: list[Turn] = field(default_factory=list)
     """The exit to take at each of `decisions`."""

@@ -12,7 +12,7 @@ from waypost.compiled import compiled
 from waypost.errors import LimitExceeded
 from waypost.maps.floor import Floor
 from waypost.maps.lines import cells_on_line
-from waypost.navigation.plan import Waypoint
+from waypost.navigation.plan import Poses, Waypoint
 
 MAX_POSES = 100_000
 
@@ -72,7 +72,7 @@ def with_headings(positions: NDArray[Any], last: float | None) -> list[Waypoint]
     return list(map(_new_waypoint, zip(*positions.T.tolist(), headings, strict=True)))
 
 
-def spaced(corners: list[Waypoint], spacing: float, first: float | None) -> list[Waypoint]:
+def spaced(corners: list[Waypoint], spacing: float, first: float | None) -> Poses:
     """Divide each line evenly, into steps of at most `spacing`. The first heading is `first`.
 
     Every corner is a pose, since a step that cut one would not keep the radius.
@@ -89,4 +89,4 @@ def spaced(corners: list[Waypoint], spacing: float, first: float | None) -> list
     poses[:-1, :2] += lines[line] * (step / counts[line])[:, None]
     if first is not None and len(poses) > 1:
         poses[0, 2] = first
-    return list(map(_new_waypoint, poses.tolist()))
+    return Poses(poses)

@@ -7,6 +7,7 @@ from typing import Any
 from waypost.errors import InvalidInput
 from waypost.model import Model
 from waypost.navigation.plan import Guidance, Plan, Turn
+from waypost.server.wire import with_floats
 from waypost_client.positions import read_position
 from waypost_v1 import planner_pb2 as pb
 from waypost_v1.common_pb2 import Position
@@ -51,12 +52,11 @@ def route_message(plan: Plan) -> pb.Route:
         speeds=plan.speeds,
         duration=plan.duration,
         way_out=map(_position, plan.way_out),
-        poses=chain.from_iterable(plan.poses),
         turns=map(_turn, plan.turns),
     )
     for x, y, heading in plan.waypoints:
         route.waypoints.add(x=x, y=y, heading=heading)
-    return route
+    return with_floats(route, poses=plan.poses) if plan.poses else route
 
 
 def guidance_message(guidance: Guidance, stamp: dict[str, Any]) -> pb.ReplanResponse:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import AsyncIterator, Iterable
-from itertools import chain
 from time import monotonic
 from typing import Any
+
+import numpy as np
 
 from waypost.cache import GoalCache
 from waypost.errors import LimitExceeded, WaypostError
@@ -16,11 +17,12 @@ from waypost.planner.messages import guidance_message, guide, plan_trip, require
 from waypost.planner.sites import Ruled, Sites
 from waypost.server.host import Host
 from waypost.server.preload import preload
+from waypost.server.wire import with_floats
 from waypost_client.planning import MAX_TRIPS
 from waypost_client.positions import read_position
 from waypost_v1 import planner_pb2 as pb
 
-# Making one message holds up other calls for under a millisecond.
+# Small messages hold up no other call, and leave little in gRPC if their client stalls.
 _VALUES_A_SLICE = 8_192
 _BYTES_A_PIECE = 1 << 17
 _FEW_VIA_POINTS = 16  # A plan with more is bulk work.
@@ -79,8 +81,8 @@ class PlannerServicer:
         stamp = site.stamp
         del site  # A stream that nobody reads must not keep a replaced model.
         for first in range(0, len(values), _VALUES_A_SLICE):
-            part = values[first : first + _VALUES_A_SLICE].tolist()
-            yield pb.StreamValuesResponse(first_state=first, values=part, **stamp)
+            reply = pb.StreamValuesResponse(first_state=first, **stamp)
+            yield with_floats(reply, values=values[first : first + _VALUES_A_SLICE])
 
     async def get_cost_matrix(self, request: pb.GetCostMatrixRequest) -> pb.GetCostMatrixResponse:
         site = await self._sites.get(request.model)
@@ -88,10 +90,9 @@ class PlannerServicer:
         stations = list(map(read_position, request.stations[: MAX_STATIONS + 1]))
         columns, solved = site.model.cost_columns(stations, request.tolerance), []
         # A column at a time, so that other bulk work takes turns with it.
-        while column := await self._host.bulk(lambda: list(next(columns, ()))):
+        while (column := await self._host.bulk(lambda: next(columns, None))) is not None:
             solved.append(column)
-        costs = chain.from_iterable(zip(*solved, strict=True))
-        return pb.GetCostMatrixResponse(costs=costs, **site.stamp)
+        return with_floats(pb.GetCostMatrixResponse(**site.stamp), costs=np.transpose(solved))
 
     async def stream_route_graph(
         self, request: pb.StreamRouteGraphRequest

@@ -1,16 +1,42 @@
-"""Read the parts of requests that several services share."""
+"""Read and write the parts of messages that several services share."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+from numpy.typing import ArrayLike, NDArray
 
 from waypost.errors import InvalidInput, LimitExceeded
 from waypost_client import tensors
 from waypost_v1.common_pb2 import Inputs, Position, Tensor
 
 Arrays = NDArray[Any] | dict[str, NDArray[Any]]
+M = TypeVar("M", bound=Message)
+
+_FLOATS = {FieldDescriptor.TYPE_FLOAT: "<f4", FieldDescriptor.TYPE_DOUBLE: "<f8"}
+_LENGTH_DELIMITED = 2
+
+
+def with_floats(message: M, **fields: ArrayLike) -> M:
+    """Append arrays, row by row, to a message's repeated `float` or `double` fields.
+
+    Their packed encoding is the array's own bytes. Copying those holds the GIL for a small part of
+    the time that protobuf takes to convert each number.
+    """
+    for name, array in fields.items():
+        field = message.DESCRIPTOR.fields_by_name[name]
+        data = np.asarray(array, _FLOATS[field.type]).tobytes()
+        message.MergeFromString(
+            _varint(field.number << 3 | _LENGTH_DELIMITED) + _varint(len(data)) + data
+        )
+    return message
+
+
+def _varint(number: int) -> bytes:
+    """Seven bits a byte, lowest first. The high bit says that more follow."""
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def read_tensor(tensor: Tensor) -> NDArray[Any]:
