@@ -31,14 +31,16 @@ def spelled(found):
 def scores_by_states(game, episodes):
     """One teacher and one million steps of its play, abstracted more and more finely."""
     whole, run = trained(game), Run()
-    simulator, teacher = Simulator.from_id(whole.env_id), whole.encoder.teacher()
+    simulator, teacher = Simulator.from_id(whole.controller.env_id), whole.estimator.teacher()
     experience = record(simulator, teacher, 10**6, 0.05, 1, run, encoded=True)
     held_out = record(simulator, teacher, 1000, 0.05, 2, run)
-    taught = Taught(teacher, experience, held_out, whole.discount, whole.report["teacher_steps"])
+    taught = Taught(
+        teacher, experience, held_out, whole.controller.discount, whole.report["teacher_steps"]
+    )
     scores = {kind: [] for kind in KINDS}
     for count in STATES:
         learned = find_states(taught, Settings(max_states=count), 0, run)
-        model = model_of(learned, "values", whole.origin, simulator, run)
+        model = model_of(learned, whole.origin, simulator, run)
         for kind, found in scores.items():
             found.append(score(simulator, policy_player(model, kind), range(episodes)))
     return scores, score(simulator, teacher_player(whole), range(episodes))

@@ -20,3 +20,18 @@ class Run:
     def resume(self) -> Snapshot | None:
         """The last checkpoint that an earlier attempt saved, if there is one."""
         return None
+
+
+class PrintedRun(Run):
+    """Writes a line for each stage, and for each new return that a learner reports."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write, self._shown = write, set[str]()
+
+    def report(self, stage: str, done: float, total: float, **figures: float) -> None:
+        line = f"{stage}..."
+        if "return" in figures:
+            line = f"{stage}: return {figures['return']:.4g} after {done:,.0f} steps"
+        if line not in self._shown:
+            self._shown.add(line)
+            self._write(line)

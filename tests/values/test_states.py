@@ -5,16 +5,14 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import waypost
+from testkit.column_world import MixturePrior, column_teacher, squeezed
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.lower_bound import cautious_values
 from waypost.abstraction.readout import describe, scales_of
-from waypost.abstraction.values.bottleneck import fit_bottleneck
+from waypost.abstraction.values.bottleneck import Prior
 from waypost.abstraction.values.merging import merge
 from waypost.errors import Damaged
-from waypost.experience.transitions import Transitions
 from waypost.model import from_bytes
-from waypost.neural import seeded
-from waypost.run import Run
 from waypost.snapshot import Snapshot
 
 
@@ -48,7 +46,7 @@ def test_a_stored_model_heads_right(column_model, cells, kind, tmp_path):
 def test_a_readout_that_does_not_fit_is_a_damaged_file(column_model):
     stored = Snapshot.unpack(column_model.to_bytes())
     names = [name for name in stored.arrays if "/readout/" in name]
-    assert len(names) == 7
+    assert len(names) == 3
     for name in names:
         longer = np.concatenate([stored.arrays[name]] * 3)
         without = {key: array for key, array in stored.arrays.items() if key != name}
@@ -66,20 +64,21 @@ def test_points_with_different_best_actions_are_described_far_apart(q_values):
     assert (distances[best[:, None] != best] >= 1.4).all()
 
 
-def test_beta_trades_the_q_heads_error_for_closeness_to_the_prior():
-    rng = np.random.default_rng(0)
-    described = rng.normal(size=(2001, 3)).astype(np.float32)
-    steps = np.arange(2000)
-    experience = Transitions(
-        None, 2, {"": described}, steps, steps % 2, np.zeros((2000, 1)), steps % 50 == 0
-    )
-    with seeded(0):
-        loose, tight = (
-            fit_bottleneck(experience, described, described[:8], beta, Run()).figures
-            for beta in (1e-6, 1)
-        )
-    assert tight["q_head_error"] > 10 * loose["q_head_error"]
-    assert 0 < tight["divergence_bits"] < loose["divergence_bits"] - 3
+def test_beta_squeezes_the_row_out_of_z_and_the_hmm_explains_the_next_z():
+    taught = column_teacher(0, steps=100_000)
+    runs = (1e-3, Prior), (1e-12, Prior), (1e-3, MixturePrior)
+    whole, no_beta, no_hmm = (squeezed(taught, beta, prior, updates=400) for beta, prior in runs)
+    assert whole["row_share"] < 0.8 * no_beta["row_share"]
+    assert whole["divergence_bits"] < no_beta["divergence_bits"] / 3
+    assert whole["divergence_bits"] < no_hmm["divergence_bits"] - 0.5
+
+
+def test_the_papers_objective_finds_the_three_columns(cells):
+    settings = {"teacher_steps": 300_000, "transitions": 10_000, "updates": 400, "max_states": 30}
+    model = waypost.train("Waypost/ColumnWorld-v0", estimator="bottleneck", **settings)
+    states = from_bytes(model.to_bytes()).abstract_states(cells).reshape(30, 3)
+    assert (states == states[0]).all() and len(set(states[0])) == model.state_count == 3
+    assert model.report["played"]["return"] == model.report["played"]["teacher"]
 
 
 def test_merging_needs_both_the_values_and_the_transitions_to_agree():

@@ -98,6 +98,9 @@ class Search:
     def _quantised(self, run: Run) -> Iterator[list[Learned]]:
         if Sensors(self._simulator.spec).sketched:
             raise Unsuited("the observations are not a few numbers")
+        spec = self._simulator.spec
+        if self._played("exact") and (self._left == 0 or all(p.categories for p in spec.parts)):
+            raise Unsuited("exact states already tell all the observations apart")
         from waypost.abstraction.quantised.learning import QuantisedLearner  # Imports torch.
 
         return self._looped(QuantisedLearner(self._simulator, self._settings), run)
@@ -116,7 +119,8 @@ class Search:
             yield finalists
 
     def _encoded(self, run: Run) -> Iterator[list[Learned]]:
-        if self._played("quantised"):
+        few = not Sensors(self._simulator.spec).sketched
+        if few and (self._played("exact") or self._played("quantised")):
             raise Unsuited("a few numbers need no encoder")
         from waypost.abstraction.control.learning import learn_control
 

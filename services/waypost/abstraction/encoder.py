@@ -128,7 +128,8 @@ class Encoder:
 
     @property
     def size(self) -> int:
-        return len(self.weights["readout/shift/bias" if self._readout else "head/bias"])
+        """The dimensions of z. A readout adds one for each task."""
+        return len(self.weights["head/bias"]) + len(self._readout["gap"] if self._readout else ())
 
     def teacher(self) -> "Encoder | None":
         """The layers that give Q-values, tasks × actions to a row, if there are any."""

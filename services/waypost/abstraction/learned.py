@@ -5,6 +5,7 @@ from typing import Any
 
 from waypost.abstraction.controller import Controller
 from waypost.abstraction.counts import Counts
+from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.actions import ActionSpec
@@ -27,6 +28,7 @@ class Learned:
     """states × actions: the plan for the world's own reward, if the learner solved for it."""
     mean_q: Float32s | None = None
     """states × tasks × actions: the teacher's mean Q-values, where there was a teacher."""
+    teacher: Encoder | None = None
     held_out: Transitions | None = None
     """Steps that nothing above was fitted on. The report and the gallery come from them."""
     figures: dict[str, Any] = field(default_factory=dict)

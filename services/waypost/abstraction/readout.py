@@ -1,12 +1,11 @@
-"""With `keep="values"`, the encoder's last stage: from Q-values to the mean of z, in numpy.
-
-`values/bottleneck.py` is the same function in torch, for training.
-"""
+"""With `keep="values"`, the encoder's last stage: from Q-values to the point z."""
 
 import numpy as np
 
 from waypost.arrays import Float32s
 from waypost.snapshot import Arrays
+
+_SCALES = ("middle", "spread", "gap")
 
 
 def scales_of(q_values: Float32s) -> Arrays:
@@ -36,7 +35,9 @@ def describe(q_values: Float32s, scales: Arrays) -> Float32s:
 
 
 def read_out(q_values: Float32s, weights: Arrays) -> Float32s:
-    """The mean of z. `weights` holds the scales, and the layers `hidden` and `shift`."""
+    """z. `weights` holds the scales, and in a model from format 1 a residual layer too."""
     described = describe(q_values.reshape(len(q_values), len(weights["gap"]), -1), weights)
+    if len(weights) == len(_SCALES):
+        return described
     hidden = np.maximum(described @ weights["hidden/weight"] + weights["hidden/bias"], 0)
     return described + hidden @ weights["shift/weight"] + weights["shift/bias"]

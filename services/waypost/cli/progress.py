@@ -7,22 +7,21 @@ from rich import progress
 from rich.console import Console
 
 from waypost.cli.output import note, show
-from waypost.run import Run
+from waypost.run import PrintedRun, Run
 from waypost_client import Job, JobStatus
 
 
 class ProgressRun(Run):
-    """On a terminal, a bar. Elsewhere, a line for each stage."""
+    """On a terminal, a bar. Elsewhere, lines of text."""
 
     def __init__(self, bar: progress.Progress) -> None:
         self._bar = bar
         self._task = bar.add_task("starting", total=None, figures="")
-        self._stages_seen: set[str] = set()
+        self._lines = PrintedRun(note)
 
     def report(self, stage: str, done: float, total: float, **figures: float) -> None:
-        if self._bar.disable and stage not in self._stages_seen:
-            self._stages_seen.add(stage)
-            note(f"{stage}...")
+        if self._bar.disable:
+            self._lines.report(stage, done, total, **figures)
         if stage != self._bar.tasks[0].description:
             self._bar.reset(self._task, description=stage)
         text = "  ".join(f"{name} {show(float(value))}" for name, value in figures.items())

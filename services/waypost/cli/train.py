@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from waypost.cli.arguments import OUTPUT_FILE, SETTING, connect, json_option
-from waypost.cli.output import note, print_fields, print_json
+from waypost.cli.output import note, print_json
+from waypost.cli.report import print_report
 from waypost.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def train(
             note(f"{name}@{status.version} did not become latest: {problem}")
     else:
         raise click.UsageError("give either --out FILE, or --name NAME [--no-wait]")
-    (print_json if as_json else print_fields)(result)
+    (print_json if as_json else print_report)(result)
 
 
 def train_here(world: str, method: str | None, seed: int, settings: dict[str, Any]) -> "Model":

@@ -4,8 +4,10 @@ Each method is a module here that follows `Method`. Importing one must not impor
 the training service checks requests with it.
 """
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from numbers import Integral
 from typing import Any, Protocol, cast
@@ -15,7 +17,7 @@ from waypost.files import WorldFile
 from waypost.methods.opening import Source, World, WorldSettings, open_world
 from waypost.model import Model
 from waypost.model.parts import Origin
-from waypost.run import Run
+from waypost.run import PrintedRun, Run
 from waypost.settings import MethodSettings
 
 METHODS = ("routes", "options", "abstraction")
@@ -68,9 +70,18 @@ def prepare(
     return Training(world, module, parsed, origin)
 
 
-def train(world: Source, method: str | None = None, seed: int = 0, **settings: Any) -> Model:
+def train(
+    world: Source,
+    method: str | None = None,
+    seed: int = 0,
+    *,
+    progress: bool = False,
+    **settings: Any,
+) -> Model:
     """Learn a model of a map or log (a path), a Gymnasium id or an environment, in this process.
 
     The default method is `routes` for a map or a MiniGrid world, otherwise `abstraction`.
+    With `progress`, each stage and each round's return is printed on standard error.
     """
-    return prepare(open_world(world), method, seed, settings).run(Run())
+    run = PrintedRun(partial(print, file=sys.stderr)) if progress else Run()
+    return prepare(open_world(world), method, seed, settings).run(run)

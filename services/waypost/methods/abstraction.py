@@ -69,7 +69,9 @@ def model_of(
     counts = learned.counts
     figures, states = held_out_figures(learned, run)
     problems = verdict.problems if verdict else problems_of(figures, learned.name)
-    destinations = max(_ROUTE_WORK // len(counts.pairs), 100)
+    destinations = (
+        100 if learned.name == "quantised" else max(_ROUTE_WORK // len(counts.pairs), 100)
+    )
     decisions, route_figures = routes(
         Graph(counts.likeliest if learned.moves is None else learned.moves),
         Stage(run, _FINISHED, 0),

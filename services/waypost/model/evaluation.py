@@ -50,7 +50,8 @@ def evaluate(
     simulator = world_of(model, world)
     seeds = seeds_of(model, seed, episodes)
     teacher = teacher_player(model)
-    kinds = [kind] if kind else ["vi", "mean_q"] if teacher else ["vi"]
+    taught = model.controller is not None and model.controller.mean_q is not None
+    kinds = [kind] if kind else ["vi", "mean_q"] if taught else ["vi"]
     players = {name: policy_player(model, name) for name in kinds}
     if teacher:
         players["teacher"] = teacher

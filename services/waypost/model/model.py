@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -225,6 +226,17 @@ class Model(Parts):
 
         navigator, write = self.need(self.navigator, "a route graph", MAP), writer(format)
         return write(lane_graph(navigator.floor, self.decisions, navigator.rules, spacing))
+
+    def describe_state(self, state: int) -> dict[str, Any]:
+        """Each sensor's values in an exact state (a list), or its (low, high) if quantised."""
+        from waypost.abstraction.estimators.quantiser import Quantiser
+        from waypost.abstraction.inspection import describe_state
+
+        if not (isinstance(state, Integral) and 0 <= state < self.state_count):
+            raise InvalidInput("BAD_STATE", f"a state is from 0 to {self.state_count - 1}")
+        quantiser = self.estimator if isinstance(self.estimator, Quantiser) else None
+        found = describe_state(quantiser, state) if quantiser else None
+        return self.need(found or None, "a state's ranges", "categories or a few numbers")
 
     def policy(self, goal: Observed | None = None, **objective: Any) -> "Policy":
         """A closed-loop policy. `Controller.policy` has the objectives."""

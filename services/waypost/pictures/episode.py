@@ -66,20 +66,22 @@ class _Camera(gymnasium.ObservationWrapper[Any, Any, Any]):
 
     def observation(self, observation: Any) -> Any:
         if self.render_mode == "rgb_array":
-            self._rendered.append(_image(self._render()))
+            self._rendered.append(rendered(self))
         else:
             self._observed.append(max(self._spec.one(observation).values(), key=np.size).copy())
         return observation
 
-    def _render(self) -> NDArray[np.uint8]:
-        try:
-            frame = np.asarray(self.render())
-        except gymnasium.error.DependencyNotInstalled as error:
-            raise Refused("MISSING_PACKAGE", f"cannot draw the episode: {error}") from error
-        return (255 * frame if frame.dtype.kind == "f" else frame).astype(np.uint8)
-
     def images(self) -> list[Image.Image]:
         return self._rendered or list(map(_image, as_pictures(np.concatenate(self._observed))))
+
+
+def rendered(env: Env) -> Image.Image:
+    """What an environment in the mode "rgb_array" draws."""
+    try:
+        frame = np.asarray(env.render())
+    except gymnasium.error.DependencyNotInstalled as error:
+        raise Refused("MISSING_PACKAGE", f"cannot draw the environment: {error}") from error
+    return _image((255 * frame if frame.dtype.kind == "f" else frame).astype(np.uint8))
 
 
 def _image(frame: NDArray[np.uint8]) -> Image.Image:

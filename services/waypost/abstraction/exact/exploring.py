@@ -17,6 +17,8 @@ _OPTIMISM = 2.0  # Standard errors, by which a sampled Q-value is spread.
 class Frontier:
     """Values for which an untried action is worth 1, and one tried n times pays a bonus of 1/n.
 
+    An action counts as untried until it has had `tries`.
+
     They are solved once a round. Within it, a step whose outcome seems certain updates its value
     as real-time dynamic programming does, so that an explorer moves on from what is used up.
     """
@@ -24,13 +26,14 @@ class Frontier:
     def __init__(
         self,
         counts: Counts,
+        tries: int,
         states: dict[bytes, int],
         keys_of: Callable[[Float32s], list[bytes]],
         rng: np.random.Generator,
     ) -> None:
         self._states, self._keys_of, self.rng = dict(states), keys_of, rng
-        untried, self._action_count = counts.tries == 0, counts.action_count
-        open_ahead = untried.any(1)[counts.next_states] & ~counts.ended
+        untried, self._action_count = counts.tries < tries, counts.action_count
+        open_ahead = (untried.sum(1) > 0)[counts.next_states] & ~counts.ended
         arrives = np.bincount(counts.pairs, counts.probabilities * open_ahead, untried.size)
         # Reaching a state with an untried action ends the search, and pays that action's worth.
         transitions = replace(counts, ended=counts.ended | open_ahead).matrix(end_state=True)

@@ -19,6 +19,8 @@ from waypost.run import Run
 _DISCOUNTS = (0.99, 0.999)
 _TRIES = 3
 """Of each action, before a world that has shown no chance is believed to have none."""
+_STEPS_TO_IGNORE = 20_000
+"""A sensor is believed useless only after this many steps in which to show otherwise."""
 _FINISHED, _SETTLED = 0.002, 0.03
 """The expected regret, as a share of the range of the Q-values, at which to stop or to trust."""
 
@@ -40,9 +42,9 @@ class ExactLearner(Learner):
         live = np.zeros(counts.state_count, bool)
         live[starts] = live[counts.next_states[~counts.ended]] = True
         tries = counts.tries[live]
-        explored = tries.min() > 0
-        finished = explored and np.mean(tries < _TRIES) < 0.01
         kept = np.abs(estimator.matrix).sum(1) > 0
+        explored = tries.min() > 0 and (kept.all() or len(steps) >= _STEPS_TO_IGNORE)
+        finished = explored and np.mean(tries < _TRIES) < 0.01
         learned = Learned(
             self.name,
             estimator,
@@ -69,7 +71,7 @@ class ExactLearner(Learner):
         def greedy(batch: Batch) -> Int64s:
             return np.array([best[index.get(key, 0)] for key in keys_of(batch.observations[""])])
 
-        frontier = Frontier(counts, index, keys_of, rng)
+        frontier = Frontier(counts, _TRIES if tries.min() else 1, index, keys_of, rng)
         explorers = [frontier.explorer, frontier.sampler(q_values, errors)]
         return Fit(learned, greedy, explorers, bool(finished and regret < _FINISHED))
 
@@ -77,7 +79,7 @@ class ExactLearner(Learner):
         """The discount whose plan is predicted to earn the most in an episode, and its Q-values."""
         transitions, rewards = counts.matrix(end_state=True), counts.rewards[..., 0]
         # A state that was never acted from is taken to pay the worst cost for ever.
-        blind = ~counts.tries.any(1)[counts.next_states] & ~counts.ended
+        blind = (counts.tries.sum(1) == 0)[counts.next_states] & ~counts.ended
         risks = np.bincount(counts.pairs, counts.probabilities * blind, rewards.size)
         costs = risks.reshape(rewards.shape) * min(rewards.min(), 0)
         plans = []

@@ -14,6 +14,7 @@ from waypost.arrays import Float32s, Int64s
 from waypost.experience.transitions import Transitions
 
 _TESTED_STEPS = 50_000
+_STEPS_TO_DROP = 500
 _BINS = 4
 _RESTLESS = 0.05
 """A sensor that changes in a smaller share of steps is context, and is kept without evidence."""
@@ -54,7 +55,7 @@ def _recurring_share(states: Int64s, steps: Transitions) -> float:
 
 def _useful_sensors(whole: Transitions) -> NDArray[np.bool_]:
     """Leave out a sensor that changes whatever the action, and predicts nothing else."""
-    steps = whole.select(slice(-_TESTED_STEPS, None)).compact()
+    steps = _tested(whole).compact()
     readings = steps.frames[""]
     listed = np.array([_is_listed(column) for column in readings.T])
     if not listed.any():
@@ -64,6 +65,7 @@ def _useful_sensors(whole: Transitions) -> NDArray[np.bool_]:
     codes = [_coded(column) for column in readings.T]
     changes = np.sign(readings[steps.after] - readings[steps.before]).astype(np.int64).T + 1
     kept = listed & ((changes != 1).mean(1) < _RESTLESS)
+    kept |= listed & (len(steps) < _STEPS_TO_DROP)
     for index in np.flatnonzero(~kept):
         steered = evidence(codes[index][steps.before], steps.actions, changes[index]).sum()
         overall = evidence(np.zeros_like(steps.actions), steps.actions, changes[index]).sum()
@@ -75,6 +77,12 @@ def _useful_sensors(whole: Transitions) -> NDArray[np.bool_]:
     if (kept & ~listed).any():
         raise Unsuited(_NO_REPEATS)
     return kept if kept.any() else listed
+
+
+def _tested(steps: Transitions) -> Transitions:
+    """The first steps, whose actions vary most, and the last, which go farthest."""
+    order = np.arange(len(steps))
+    return steps.select(np.minimum(order, order[::-1]) < _TESTED_STEPS / 2)
 
 
 def _is_listed(column: Float32s) -> bool:
@@ -95,7 +103,7 @@ def outcomes_of(states: Int64s, steps: Transitions) -> Int64s:
 
 def state_that_needs_memory(states: Int64s, whole: Transitions) -> int | None:
     """The state whose outcomes the step before predicts best, if that helps at all."""
-    steps = whole.select(slice(-_TESTED_STEPS, None))
+    steps = _tested(whole)
     pairs = labels_of(states[steps.before], steps.actions)
     earlier = np.where(np.diff(steps.episodes, prepend=-1) == 0, np.roll(pairs, 1) + 1, 0)
     nats = evidence(pairs, earlier, labels_of(states[steps.after], steps.terminations))

@@ -136,12 +136,19 @@ class Dynamics(nn.Module):
         points, actions, after = examples[:3]
         influences = np.array(
             [
-                affected(points[order].where(own, points), actions, after[order].where(own, after))
-                for own in torch.eye(self._size, dtype=torch.bool)
+                affected(points[order].where(one, points), actions, after[order].where(one, after))
+                for one in torch.eye(self._size, dtype=torch.bool)
             ]
         )
-        links = influences[:, : self._size]
-        useful = affected(points, actions[order], after)[: self._size]
+        # Shuffling can upset an output that was only memorised, so it must beat a plain regression
+        # of the sensor's change on its own value.
+        own, changes = points - points.mean(0), examples[3] - examples[3].mean(0)
+        slopes = (own * changes).sum(0) / (own.square().sum(0) + 1e-12)
+        explained = (
+            errors[:, : self._size].mean(0) < (changes - slopes * own).abs().mean(0)
+        ).numpy()
+        links = influences[:, : self._size] & explained
+        useful = affected(points, actions[order], after)[: self._size] & explained
         for _ in range(self._size):
             useful |= links[useful].any(0)
         useful |= influences[:, self._size :].any(1)

@@ -200,7 +200,7 @@ class _Grid:
     def acting(self, q_values: Float64s) -> _Acting:
         return _Acting(self.quantiser, Choices.of(q_values))
 
-    def plan(self, discount: int) -> Float64s:
+    def plan(self, discount: float) -> Float64s:
         """Q-values, in which a step far from the data may lead to the worst state there is.
 
         Otherwise the edge of the states would hold a plan in, as a wall that the world lacks.

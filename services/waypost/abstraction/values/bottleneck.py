@@ -1,57 +1,49 @@
-"""The paper's objective: a Gaussian z predicts the Q-values, and β weighs its KL to an HMM prior.
+"""The objective of Biza et al., "Learning Discrete State Abstractions With Deep Variational
+Inference". The encoder q(z | s), the Q head and the prior train together, to minimise
 
-The best such z depends on an observation only through its Q-values. So the encoder's first layers
-are the teacher's, and stay fixed; this trains the layers after them, the Q head and the prior.
+    ½ ‖head(z) - Q(s)‖² + β KL(q(z, z′ | s, s′) ‖ p(z, z′ | a))
+
+where p is an HMM whose Gaussians become the states. The encoder's hidden layers start as the
+teacher's. Its last layer and the Q head start at random.
 """
 
+import copy
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn import functional
 
+from waypost.abstraction.clustering import kmeans_plus_plus, lloyd
 from waypost.abstraction.counts import Counts
-from waypost.abstraction.network import frozen_layer
+from waypost.abstraction.encoder import Encoder
+from waypost.abstraction.network import Network
+from waypost.abstraction.readout import scales_of
 from waypost.arrays import Float32s
 from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
+from waypost.neural import Trainer
 from waypost.run import Run
-from waypost.snapshot import Arrays, nest
 
-_UPDATES, _BATCH, _LEARNING_RATE = 600, 256, 1e-3
-_RECOUNT_EVERY = 200
-_HIDDEN = 64
+SIZE = 32
+"""The dimensions of z."""
+_BATCH, _LEARNING_RATE = 128, 2e-3
+_WARM_UP = 0.25
+"""The share of the updates in which only the Q head counts. The prior then starts from k-means."""
+_RECOUNTS = 6
 _CANDIDATES = 4  # The sum over pairs of states keeps this many nearest at each end.
-_FIRST_LOG_SD = -4.0
+_FIRST_LOG_SD = -3.0
 
 
 @dataclass(frozen=True)
 class Fitted:
-    weights: Arrays
-    """For `read_out`."""
+    encoder: Encoder
+    """Gives the mean of z."""
     centres: Float32s
     figures: dict[str, float]
-
-
-class GaussianEncoder(nn.Module):
-    """q(z | s) and the Q head. Both start as the identity."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.hidden = nn.Linear(size, _HIDDEN)
-        self.shift, self.log_sd = nn.Linear(_HIDDEN, size), nn.Linear(_HIDDEN, size)
-        self.head = nn.Linear(size, size)
-        for layer in (self.shift, self.log_sd, self.head):
-            nn.init.zeros_(layer.weight)
-            nn.init.zeros_(layer.bias)
-        nn.init.eye_(self.head.weight)
-
-    def forward(self, described: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the log of the standard deviation."""
-        hidden = functional.relu(self.hidden(described))
-        return described + self.shift(hidden), self.log_sd(hidden) + _FIRST_LOG_SD
 
 
 class Prior(nn.Module):
@@ -65,7 +57,7 @@ class Prior(nn.Module):
     def recount(self, counts: Counts) -> None:
         self._matrix, self._tries = counts.matrix(end_state=False), counts.tries
         visits = self._tries.sum(1) + 1
-        self._occupancy = visits / visits.sum()
+        self.occupancy = visits / visits.sum()
 
     def _emit(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """The nearest states, and the log density of z under each, less a constant."""
@@ -79,60 +71,77 @@ class Prior(nn.Module):
         states, emitted = self._emit(z)
         with torch.no_grad():
             next_states, next_emitted = self._emit(next_z)
-            moves = self._log_moves(states, actions, next_states)
-            onward = torch.logsumexp(moves + next_emitted[:, None], 2) * ~ended[:, None]
-            occupancy = torch.tensor(np.log(self._occupancy[states.numpy()]))
+            moves = torch.tensor(self.moves(states.numpy(), actions.numpy(), next_states.numpy()))
+            onward = torch.logsumexp(moves.log() + next_emitted[:, None], 2) * ~ended[:, None]
+            occupancy = torch.tensor(np.log(self.occupancy[states.numpy()]))
         return torch.logsumexp(occupancy + emitted + onward, 1)
 
-    def _log_moves(self, states: Tensor, actions: Tensor, next_states: Tensor) -> Tensor:
-        """log T, batch × from × to, with one more try shared out by occupancy."""
-        pairs = (states * self._tries.shape[1] + actions[:, None]).numpy()
-        rows, columns = np.broadcast_arrays(pairs[:, :, None], next_states.numpy()[:, None])
+    def moves(self, states: NDArray[Any], actions: NDArray[Any], after: NDArray[Any]) -> Any:
+        """T, batch × from × to, with one more try shared out by occupancy."""
+        pairs = states * self._tries.shape[1] + actions[:, None]
+        rows, columns = np.broadcast_arrays(pairs[:, :, None], after[:, None])
         tries = self._tries.ravel()[rows]
         seen = self._matrix[rows.ravel(), columns.ravel()].reshape(rows.shape) * tries
-        return torch.tensor(np.log((seen + self._occupancy[columns]) / (tries + 1)))
+        return (seen + self.occupancy[columns]) / (tries + 1)
+
+
+class Bottleneck(nn.Module):
+    """The encoder and the Q head, on `steps` whose frames have these teacher's `q_values`."""
+
+    def __init__(self, teacher: Network, steps: Transitions, q_values: Float32s) -> None:
+        super().__init__()
+        self.steps, self.encoder = steps, copy.deepcopy(teacher).cpu()
+        self.encoder.head = nn.Linear(teacher.head.in_features, 2 * SIZE)
+        # Values and advantages, each on its own scale, as the gaps between actions are small.
+        scales, means = scales_of(q_values), q_values.mean(2, keepdims=True)
+        values = (means - means.mean(0)) / scales["spread"][:, None]
+        advantages = q_values - means
+        advantages /= advantages.std((0, 2), keepdims=True) + 1e-20
+        self.targets = torch.tensor(np.concatenate([values, advantages], axis=2)).flatten(1)
+        self.head = nn.Linear(SIZE, self.targets.shape[1])
+
+    def forward(self, count: int, prior: Prior | None) -> tuple[Tensor, Tensor]:
+        """The Q head's error and the divergence from `prior`, over `count` random steps."""
+        steps, batch = self.steps, torch.randint(len(self.steps), (count,)).numpy()
+        frames = np.append(steps.before[batch], steps.after[batch])
+        mean, log_sd = self.encoder(steps.take(frames)).chunk(2, dim=1)
+        log_sd = log_sd + _FIRST_LOG_SD
+        z, next_z = (mean + log_sd.exp() * torch.randn_like(mean)).chunk(2)
+        error = (self.head(z) - self.targets[frames[:count]]).square().sum(1).mean() / 2
+        if prior is None:
+            return error, torch.zeros(())
+        actions, ended = torch.tensor(steps.actions[batch]), torch.tensor(steps.terminations[batch])
+        entropy, next_entropy = (log_sd + 0.5).sum(1).chunk(2)
+        log_density = prior.log_density(z, actions, next_z, ended)
+        return error, -(entropy + next_entropy.detach() * ~ended + log_density).mean()
+
+    def encode(self, run: Run) -> Float32s:
+        frames, total = self.steps.frames, self.steps.frame_count
+        return self.encoder.freeze(SIZE).encode(frames, lambda n: run.report("encoding", n, total))
 
 
 def fit_bottleneck(
-    steps: Transitions, described: Float32s, centres: Float32s, beta: float, run: Run
+    model: Bottleneck, states: int, beta: float, updates: int, run: Run, kind: type[Prior] = Prior
 ) -> Fitted:
-    """Train on `steps`, given each of their frames `described`, and a prior's first `centres`."""
-    targets = torch.from_numpy(described)
-    encoder = GaussianEncoder(described.shape[1])
-    variance = np.square(Centres(centres).nearest(described)[1]).mean() / described.shape[1]
-    prior = Prior(centres, float(np.sqrt(variance + np.exp(2 * _FIRST_LOG_SD))))
-    optimiser = torch.optim.Adam(encoder.parameters(), _LEARNING_RATE, fused=True)
-    # Adam ignores scale, so with this `eps` the prior learns as if its term had no β.
-    optimiser.add_param_group({"params": prior.parameters(), "eps": 1e-8 * beta})
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, _UPDATES)
-    for done in range(_UPDATES):
-        run.report("fitting the bottleneck", done, _UPDATES)
-        if done % _RECOUNT_EVERY == 0:
-            with torch.no_grad():
-                states, _ = Centres(prior.centres.numpy()).nearest(encoder(targets)[0].numpy())
-            prior.recount(Counts.of(states, steps, len(centres)))
-        error, divergence = _terms(encoder, prior, steps, targets, _BATCH)
-        optimiser.zero_grad()
-        (error + beta * divergence).backward()
-        optimiser.step()
-        schedule.step()
-    weights = nest("hidden", frozen_layer(encoder.hidden.weight, encoder.hidden.bias))
-    weights |= nest("shift", frozen_layer(encoder.shift.weight, encoder.shift.bias))
-    error, divergence = _terms(encoder, prior, steps, targets, 8 * _BATCH)
+    """Train `model`, with a prior of at most `states` Gaussians. Call it inside `seeded`."""
+    optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    trainer, prior, first = Trainer(model, optimiser), None, int(_WARM_UP * updates)
+    recounts = set(np.linspace(first, updates, _RECOUNTS, endpoint=False).astype(int))
+    for done in range(updates):
+        run.report("fitting the bottleneck", done, updates)
+        if done in recounts:
+            z = model.encode(run)
+            if prior is None:
+                centres = lloyd(kmeans_plus_plus(z, states, np.random.default_rng(0), run), z, run)
+                variance = np.square(Centres(centres).nearest(z)[1]).mean() / SIZE
+                prior = kind(centres, float(np.sqrt(variance + np.exp(2 * _FIRST_LOG_SD))))
+                # Adam ignores scale, so with this `eps` the prior learns as if its term had no β.
+                optimiser.add_param_group({"params": prior.parameters(), "eps": 1e-8 * beta})
+            found, _ = Centres(prior.centres.detach().numpy()).nearest(z)
+            prior.recount(Counts.of(found, model.steps, len(prior.centres)))
+        error, divergence = model(_BATCH, prior)
+        trainer.descend(error + beta * divergence, _LEARNING_RATE * min(1, 2 - 2 * done / updates))
+    assert prior is not None
+    error, divergence = model(8 * _BATCH, prior)
     figures = {"q_head_error": error.item(), "divergence_bits": divergence.item() / math.log(2)}
-    return Fitted(weights, prior.centres.detach().numpy(), figures)
-
-
-def _terms(
-    encoder: GaussianEncoder, prior: Prior, steps: Transitions, targets: Tensor, count: int
-) -> tuple[Tensor, Tensor]:
-    """The Q head's error and KL(q(z, z′) ‖ p(z, z′ | a)), over `count` random steps."""
-    batch = torch.randint(len(steps.actions), (count,)).numpy()
-    actions, ended = torch.tensor(steps.actions[batch]), torch.tensor(steps.terminations[batch])
-    described = targets[np.concatenate([steps.before[batch], steps.after[batch]])]
-    mean, log_sd = encoder(described)
-    z, next_z = (mean + log_sd.exp() * torch.randn_like(mean)).chunk(2)
-    error = (encoder.head(z) - described[:count]).square().sum(1) / 2
-    entropy, next_entropy = (log_sd + 0.5).sum(1).chunk(2)
-    log_density = prior.log_density(z, actions, next_z, ended)
-    return error.mean(), -(entropy + next_entropy.detach() * ~ended + log_density).mean()
+    return Fitted(model.encoder.freeze(SIZE), prior.centres.detach().numpy(), figures)

@@ -1,4 +1,7 @@
-"""`keep="values"` from start to end: a teacher, its experience, the bottleneck and the states."""
+"""`keep="values"` from start to end: a teacher, its experience, and the states.
+
+The states are clusters of the teacher's Q-values, or the Gaussians of `bottleneck.py`'s prior.
+"""
 
 from dataclasses import dataclass
 
@@ -10,15 +13,16 @@ from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder, has_pictures
 from waypost.abstraction.estimators.encoded import EncodedStates
 from waypost.abstraction.learned import Learned
-from waypost.abstraction.readout import describe, read_out, scales_of
+from waypost.abstraction.network import Network
+from waypost.abstraction.readout import describe, scales_of
 from waypost.abstraction.sensors import Sensors
 from waypost.abstraction.settings import Settings, discount_for
-from waypost.abstraction.values.bottleneck import fit_bottleneck
+from waypost.abstraction.values.bottleneck import Bottleneck, fit_bottleneck
 from waypost.abstraction.values.merging import merge
 from waypost.abstraction.values.offline import teach_offline
 from waypost.abstraction.values.online import ROUND, record, teach_online
 from waypost.abstraction.values.teacher import Teacher
-from waypost.arrays import Float32s, Int64s
+from waypost.arrays import Float32s
 from waypost.experience.logs import Log
 from waypost.experience.rollout import collect
 from waypost.experience.simulator import Simulator
@@ -26,12 +30,13 @@ from waypost.experience.transitions import Transitions
 from waypost.nearest import Centres
 from waypost.neural import seeded
 from waypost.run import Run
-from waypost.snapshot import Arrays, nest
+from waypost.snapshot import nest
 
 _PROBE_STEPS = 2000  # Random steps that give the inputs' scale and the number of tasks.
 _HELD_OUT_STEPS = 20_000
-_FITTING_STEPS = 100_000  # The bottleneck and the Gaussians learn from a sample; all are counted.
-_CHUNK = 50_000
+_FITTING_STEPS = 100_000  # The states are made from a sample; all are counted.
+_STATES, _BETA = 1000, 1e-3
+_UPDATES, _PICTURE_UPDATES = 2000, 8000
 _NO_REWARD = "no reward was seen, so the teacher's values mean nothing; try keep='control'"
 
 
@@ -41,13 +46,15 @@ class Taught:
 
     teacher: Encoder
     experience: Transitions
-    """Its frames hold the teacher's Q-values."""
+    """Its frames hold the teacher's Q-values, or for the bottleneck the observations."""
     held_out: Transitions
     discount: float
     steps: int
     """That the teacher learned from."""
     online: bool = True
     """Whether those were new steps, and not draws from a log."""
+    network: Network | None = None
+    """The teacher in torch, which the bottleneck starts from."""
 
 
 def learn_values(world: Simulator | Log, settings: Settings, seed: int, run: Run) -> Learned:
@@ -67,7 +74,8 @@ def _teach_from_simulator(simulator: Simulator, settings: Settings, seed: int, r
     # Longer episodes take longer to learn, and a picture costs several times what a grid does.
     usual = 3_000_000 if has_pictures(simulator.spec) else _clip(2000 * horizon, 500_000, 10**7)
     steps, transitions = settings.teacher_steps or usual, _clip(200 * horizon, 200_000, 10**6)
-    probe = _PROBE_STEPS
+    probe, encoded = _PROBE_STEPS, not settings.bottleneck
+    transitions = transitions if encoded else _FITTING_STEPS
     if settings.transitions and settings.teacher_steps:
         transitions = settings.transitions
     elif settings.transitions:  # It caps the teacher's steps too.
@@ -78,10 +86,10 @@ def _teach_from_simulator(simulator: Simulator, settings: Settings, seed: int, r
     teach_online(teacher, simulator, steps, discount, seed, run)
     frozen = teacher.freeze()
     epsilon = min(5 * (1 - discount), 0.5)
-    experience = record(simulator, frozen, transitions, epsilon, seed + 2**32, run, encoded=True)
+    experience = record(simulator, frozen, transitions, epsilon, seed + 2**32, run, encoded=encoded)
     count = min(_HELD_OUT_STEPS, transitions)
     held_out = record(simulator, frozen, count, epsilon, seed + 2**33, run)
-    return Taught(frozen, experience, held_out, discount, steps)
+    return Taught(frozen, experience, held_out, discount, steps, True, teacher.network)
 
 
 def _clip(number: int, least: int, most: int) -> int:
@@ -95,8 +103,8 @@ def _teach_from_log(whole: Transitions, settings: Settings, seed: int, run: Run)
     teacher = _untaught(log, settings)
     teach_offline(teacher, log, steps, discount, seed, run)
     frozen = teacher.freeze()
-    q_values = frozen.encode(log.frames, lambda done: run.report("encoding", done, log.frame_count))
-    return Taught(frozen, log.encoded(q_values).compact(), held_out, discount, steps, False)
+    experience = log if settings.bottleneck else log.encoded(_encoded(frozen, log, run))
+    return Taught(frozen, experience.compact(), held_out, discount, steps, False, teacher.network)
 
 
 def _untaught(sample: Transitions, settings: Settings) -> Teacher:
@@ -106,46 +114,51 @@ def _untaught(sample: Transitions, settings: Settings) -> Teacher:
 
 
 def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Learned:
-    experience, rng = taught.experience, np.random.default_rng(seed)
+    """Make states of the teacher's values, merge those that agree, and count the steps."""
+    experience, teacher, rng = taught.experience, taught.teacher, np.random.default_rng(seed)
     sample = experience.select(np.sort(rng.permutation(len(experience))[:_FITTING_STEPS])).compact()
     shape = (-1, experience.rewards.shape[1], experience.action_count)
-    q_values, sampled = experience.frames[""].reshape(shape), sample.frames[""].reshape(shape)
+    most, figures = settings.max_states or _STATES, dict[str, float]()
+
+    def q_values_of(steps: Transitions) -> Float32s:
+        if not settings.bottleneck:
+            return steps.frames[""].reshape(shape)
+        return _encoded(teacher, steps, run).reshape(shape)
+
+    q_values, sampled = q_values_of(experience), q_values_of(sample)
     scales = scales_of(sampled)
-    described = describe(sampled, scales)
-    centres = lloyd(
-        kmeans_plus_plus(described, settings.max_states or 1000, rng, run), described, run
-    )
-    with seeded(seed):
-        fitted = fit_bottleneck(sample, described, centres, settings.beta, run)
-    readout = scales | fitted.weights
-    z = read_out(sampled, readout)
-    centres = lloyd(fitted.centres, z, run)
+    if settings.bottleneck:
+        assert taught.network
+        updates = settings.updates or (_PICTURE_UPDATES if has_pictures(teacher.spec) else _UPDATES)
+        with seeded(seed):
+            model = Bottleneck(taught.network, sample, sampled)
+            fitted = fit_bottleneck(model, most, settings.beta or _BETA, updates, run)
+        encoder, centres, figures = fitted.encoder, fitted.centres, fitted.figures
+        z = _encoded(encoder, experience, run)
+    else:
+        encoder = Encoder(teacher.spec, teacher.weights | nest("readout", scales), teacher.norm)
+        z, described = describe(q_values, scales), describe(sampled, scales)
+        centres = lloyd(kmeans_plus_plus(described, most, rng, run), described, run)
 
-    used, components = np.unique(
-        _nearest_centres(q_values, readout, centres, run), return_inverse=True
-    )
-    mean_q = means_by(components, q_values)
+    found, _ = Centres(centres).nearest(z, lambda done: run.report("counting", done, len(z)))
+    used, components = np.unique(found, return_inverse=True)
     counts = Counts.of(components, experience, len(used))
-    merged = merge(mean_q, counts, scales["gap"], taught.discount)
-    states = merged[components]
-
-    teacher = taught.teacher
+    merged = merge(means_by(components, q_values), counts, scales["gap"], taught.discount)
     informed = experience.rewards.any() or taught.held_out.q_values is not None
-    figures = {
-        "transitions": len(experience) + taught.steps * taught.online,
-        "teacher_steps": taught.steps,
-        "states_before_merging": len(used),
-        **fitted.figures,
-    }
-    encoder = Encoder(teacher.spec, teacher.weights | nest("readout", readout), teacher.norm)
     return Learned(
-        "values",
-        EncodedStates(encoder, Codebook.fit(centres[used], merged, z)),
-        Counts.of(states, experience, int(merged.max()) + 1),
+        "bottleneck" if settings.bottleneck else "values",
+        EncodedStates(encoder, Codebook.fit(centres[used], merged, z[:: len(z) // len(sampled)])),
+        counts.regrouped(merged),
         taught.discount,
-        mean_q=means_by(states, q_values),
+        mean_q=means_by(merged[components], q_values),
+        teacher=teacher,
         held_out=taught.held_out,
-        figures=figures,
+        figures={
+            "transitions": len(experience) + taught.steps * taught.online,
+            "teacher_steps": taught.steps,
+            "states_before_merging": len(used),
+            **figures,
+        },
         problems=() if informed else (_NO_REWARD,),
         # In a game, good episodes are far above the mean however well it is played.
         settled=Sensors(teacher.spec).sketched
@@ -153,11 +166,5 @@ def find_states(taught: Taught, settings: Settings, seed: int, run: Run) -> Lear
     )
 
 
-def _nearest_centres(q_values: Float32s, readout: Arrays, centres: Float32s, run: Run) -> Int64s:
-    chunks = []
-    for start in range(0, len(q_values), _CHUNK):
-        run.report("counting", start, len(q_values))
-        chunks.append(
-            Centres(centres).nearest(read_out(q_values[start : start + _CHUNK], readout))[0]
-        )
-    return np.concatenate(chunks)
+def _encoded(encoder: Encoder, steps: Transitions, run: Run) -> Float32s:
+    return encoder.encode(steps.frames, lambda n: run.report("encoding", n, steps.frame_count))

@@ -25,10 +25,11 @@ class _Pursuer:
     def __init__(self, learned: Learned, simulator: Simulator, limit: int) -> None:
         self._learned, self._controller = learned, learned.controller(simulator.actions)
         self._edges, self._limit = learned.counts.edges, limit
-        assert learned.held_out
-        seen = learned.held_out.before
-        self._goals = take(learned.held_out.frames, seen[:: len(seen) // 500 + 1])
-        self._goal_states = learned.estimator.weigh(learned.estimator.encode(self._goals))[0]
+        self._goal_states = np.flatnonzero(learned.counts.tries.mean(1) >= 1)[:, None]
+        if learned.name == "quantised":  # Its states include some that the world never reaches.
+            assert learned.held_out
+            z = learned.estimator.encode(learned.held_out.take(learned.held_out.before))
+            self._goal_states = learned.estimator.weigh(z)[0]
         self._policies: dict[int, Policy] = {}
         self._rng = np.random.default_rng(0)
         self.reached = 0

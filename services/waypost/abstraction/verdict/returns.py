@@ -65,7 +65,7 @@ class Referee:
         ]
         best = max(entries, key=lambda entry: entry.trial.mean)
         self._hidden = self._hidden or best.learned.hidden
-        if teacher := best.learned.estimator.teacher():
+        if teacher := best.learned.teacher:
             player = partial(greedy_teacher, teacher, self._simulator.action_count)
             self._rivals["teacher"] = trial = self._trial("the teacher", player)
             trial.play(_EPISODES, _STEPS)
@@ -134,6 +134,8 @@ class Referee:
         assert self._best
         learned, trial = self._best.learned, self._best.trial
         rival, luck = self._baseline(trial)
+        for other in self._rivals.values():
+            other.play(trial.episodes, _MOST_STEPS)
         starts = learned.estimator.locate_checked(trial.starts).states
         predicted = predicted_return(learned.counts, self._best.actions, starts, self._span)
         ceilings = self._ceilings(learned, predicted)
