@@ -50,7 +50,6 @@ def learn_control(world: Simulator | Log, settings: Settings, seed: int, run: Ru
         settings.discount or _DISCOUNT,
         held_out=held_out,
         figures=figures,
-        settled=bool(np.mean(counts.tries[counts.tries.any(1)] == 0) < 0.01),
     )
 
 
