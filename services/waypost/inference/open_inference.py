@@ -150,7 +150,7 @@ def _read_tensor(tensor: _Input, raw: bytes | None) -> NDArray[Any]:
         raise _bad(f"input {tensor.name!r} is malformed: {error}") from None
 
 
-@lru_cache(maxsize=1024)  # Parsing these bytes takes a tenth of the time of building the message.
+@lru_cache(maxsize=1024)  # Parsing these bytes is quicker than building the message.
 def _reply_header(name: str, version: int, outputs: tuple[str, ...], count: int) -> bytes:
     reply = pb.ModelInferResponse(model_name=name, model_version=str(version))
     for output in outputs:

@@ -7,11 +7,12 @@ from waypost.server import wire
 from waypost.server.host import Host
 from waypost.server.request_metrics import REQUEST_METRICS
 
-_INLINE_INPUTS = 16  # Locating so few takes less time than handing them to a thread.
+# Locating so few takes less time than handing them to a thread. On a map it is a table lookup.
+_INLINE_INPUTS, _INLINE_POSITIONS = 16, 2048
 
 
 async def score_batch(host: Host, model: Model, batch: wire.Arrays) -> tuple[Located, Float32s]:
-    if wire.batch_size(batch) <= _INLINE_INPUTS:
+    if wire.batch_size(batch) <= (_INLINE_POSITIONS if model.estimator.floor else _INLINE_INPUTS):
         located, scores = _score(model, batch)
     else:
         located, scores = await host.compute(_score, model, batch)
