@@ -11,52 +11,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from benchmarks.common import cpu_timed, output, print_table
-from testkit.lane_check import Lanes, Trips, metric_map, with_pallet
-from waypost.methods import prepare
-from waypost.methods.opening import open_world
+from benchmarks.navigation.sites import RADIUS, maps, trained
+from testkit.lane_check import Lanes, Trips, with_pallet
 from waypost.pictures.route_graph import draw_route_graph
-from waypost.run import Run
 
-RADIUS, PALLETS = 0.3, 10
-
-
-def office():
-    """40 × 24 m: two corridors, and rooms of random widths with 1 m doors."""
-    free, random = np.ones((240, 400), bool), np.random.default_rng(0)
-    for top, bottom, doors in (0, 50, [50]), (70, 170, [70, 170]), (190, 239, [190]):
-        walls = 20 + np.cumsum([0, *random.integers(35, 65, 12)])
-        walls = [*walls[walls < 350], 380]
-        free[[top, bottom], 20:381] = free[top:bottom, walls] = False
-        for wall in walls[:-1]:
-            free[doors, wall + 12 : wall + 22] = True
-    return free
-
-
-def hall():
-    """50 × 40 m of open floor, with a few pillars."""
-    free = np.ones((400, 500), bool)
-    free[50::100, 50::100] = False
-    return ndimage.minimum_filter(free, 6)
-
-
-def racks():
-    """36 × 30 m of aisles, turned by 30°."""
-    free = np.ones((300, 360), bool)
-    for left in range(30, 330, 30):
-        free[30:140, left : left + 12] = free[165:270, left : left + 12] = False
-    return ndimage.rotate(free, 30, order=0)
-
-
-def maps(paths):
-    yield from map(open_world, paths)
-    yield from (metric_map(make(), name=make.__name__) for make in (office, hall, racks))
-
-
-def trained(grid):
-    return prepare(grid, None, 0, {"robot_radius": RADIUS}).run(Run())
+PALLETS = 10
 
 
 def kept_after_pallets(floor, lanes):

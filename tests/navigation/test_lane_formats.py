@@ -26,7 +26,7 @@ def model(tmp_path_factory):
     Image.fromarray(np.where(free, 254, 0).astype(np.uint8)).save(folder / "map.pgm")
     fields = "image: map.pgm\nresolution: 0.1\norigin: [-8, -8, 0]\nnegate: 0\n"
     (folder / "map.yaml").write_text(fields + "free_thresh: 0.196\noccupied_thresh: 0.65\n")
-    model = waypost.train(folder / "map.yaml", robot_radius=0.3)
+    model = waypost.train(folder / "map.yaml", robot_radius=0.3, destinations=16)
     model.set_rule(AWKWARD, kind="station", pose=(-7, 0, 1.5 * math.pi))
     model.set_rule("slow", kind="speed", polygon=[(-2, 4), (2, 4), (2, 7), (-2, 7)], speed=0.25)
     return model

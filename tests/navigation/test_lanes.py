@@ -9,16 +9,19 @@ import shapely
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from testkit.follower import Follower
 from testkit.generated import maze, rooms, rubble
 from testkit.lane_check import Lanes, Trips, metric_map, with_pallet
 from waypost.errors import InvalidInput, LimitExceeded, Refused
 from waypost.maps.floor import Floor, Safety
 from waypost.maps.grid import GridMap
+from waypost.methods import prepare
 from waypost.navigation.lanes import ids, network
 from waypost.navigation.lanes.build import lane_graph
 from waypost.navigation.lanes.formats import nav2
 from waypost.navigation.navigator import Navigator
 from waypost.navigation.rules import Rule
+from waypost.run import Run
 
 RADIUS = 0.3
 
@@ -98,9 +101,10 @@ def test_a_map_in_cells_gets_one_piece_that_crosses_no_wall(free):
     assert pieces(lanes) == 1 and lanes.clearance(grid) > 0.3 and lanes.separation() > 0.69
 
 
-def test_a_floor_of_one_cell_gets_one_node():
+def test_a_small_floor_gets_a_lane_if_one_fits():
+    assert len(lanes_of(metric_map(np.ones((9, 14), bool))).pairs) == 1
     graph = lane_graph(Floor(GridMap.from_floor("cell", np.ones((1, 1), bool))))
-    assert (len(graph.nodes), graph.edges) == (1, [])
+    assert (len(graph.nodes), graph.edges) == (1, []) and "no room" in graph.warnings[0]
 
 
 def test_every_aisle_has_a_lane_along_its_middle_and_the_detour_is_short():
@@ -242,3 +246,42 @@ def test_stations_are_nodes_at_their_exact_positions():
     named = {name: tuple(at) for node, at in found for name in node.get("stations", ())}
     assert named == {name: pose[:2] for name, pose in poses.items()} and pieces(lanes) == 1
     assert graph["metadata"]["warnings"] == ["the robot does not fit at station 'in a rack'"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_rules_are_obeyed(seed):
+    random, rules, grid = np.random.default_rng(seed), [], warehouse()
+    for index, kind in enumerate(["closed", "closed", "one_way", "one_way"]):
+        low = random.uniform((0, 0), (32, 16))
+        heading = random.integers(4) * math.pi / 2 if kind == "one_way" else None
+        polygon = box(*low, *(low + random.uniform(1, 6, 2)))
+        rules.append(Rule(f"zone {index}", kind, polygon, heading))
+    lanes = lanes_of(grid, *rules)
+    assert_deployable(lanes, grid)
+    for rule in rules[:2]:
+        assert shapely.distance(lanes.lines, shapely.Polygon(rule.polygon)).min() >= RADIUS
+    for rule in rules[2:]:
+        along = math.cos(rule.heading), math.sin(rule.heading)
+        assert all(way @ along > -1e-6 for _, way in edges_in(lanes, rule.polygon))
+
+
+@pytest.fixture(scope="module")
+def maze_model():
+    return prepare(GridMap.from_floor("maze", maze(7, loops=0.1)), None, 0, {}).run(Run())
+
+
+def test_each_place_is_a_node_with_a_lane_for_each_exit(maze_model):
+    lanes, points = Lanes(maze_model.route_graph()), maze_model.decision_points()
+    degrees, nodes = np.bincount(lanes.pairs.ravel()), list(lanes.nodes.values())
+    assert len(points) == sum(node["decision_point"] for node in nodes) > 5
+    for point in points:
+        node = lanes.nearest(point.position)
+        assert tuple(lanes.positions[node]) == point.position and degrees[node] == len(point.exits)
+
+
+def test_a_follower_needs_to_be_told_its_way_at_the_places_and_nowhere_else(maze_model):
+    lanes = Lanes(maze_model.route_graph())
+    follower = Follower(lanes, maze_model.layout())
+    told = np.array([node["decision_point"] for node in lanes.nodes.values()])
+    assert follower.detours(told).max() == pytest.approx(1)
+    assert follower.detours(np.random.default_rng(0).permutation(told)).mean() > 1.1

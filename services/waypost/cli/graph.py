@@ -42,16 +42,16 @@ def graph(
     from waypost.atomic import write_atomically
 
     with _graphs(model, rules) as route_graph:
-        options = {} if spacing is None else {"spacing": spacing}
-        geojson = route_graph(**options)
-        document = geojson if format_ == "nav2" else route_graph(format_, **options)
+        geojson = route_graph(spacing=spacing)
+        document = geojson if format_ == "nav2" else route_graph(format_, spacing=spacing)
     if out:
         write_atomically(out, _text(document, format_).encode())
         note(f"Wrote {out}")
     if png:
         from waypost.pictures.route_graph import draw_route_graph
 
-        draw_route_graph(fetch(model, rules).layout(), geojson, png)
+        local = fetch(model, rules)
+        draw_route_graph(local.layout(), geojson, png, local.rules())
         note(f"Drew {png}")
     for warning in geojson["metadata"]["warnings"]:
         note(f"Warning: {warning}")

@@ -1,13 +1,16 @@
 """A lane graph over its map."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
 
 from waypost.maps.grid import GridMap
+from waypost.navigation.rules import Rule
 from waypost.pictures.floors import INK, Canvas, cell_colours
+from waypost.pictures.rules import draw_rules
 
 Feature = dict[str, Any]
 
@@ -15,8 +18,10 @@ _LANE, _NARROW, _SLOW, _CUT_OFF = "#1667d9", "#e8890c", "#0f9fb0", "#8b93a1"
 _PLACE, _STATION = "#d92b3a", "#12a06a"
 
 
-def draw_route_graph(grid: GridMap, graph: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    """Write a PNG of the GeoJSON that `Model.route_graph` gave."""
+def draw_route_graph(
+    grid: GridMap, graph: dict[str, Any], path: str | os.PathLike[str], rules: Iterable[Rule] = ()
+) -> None:
+    """Write a PNG of the GeoJSON that `Model.route_graph` gave, and of the rules' zones."""
     nodes = {
         f["properties"]["id"]: f for f in graph["features"] if "startid" not in f["properties"]
     }
@@ -27,6 +32,7 @@ def draw_route_graph(grid: GridMap, graph: dict[str, Any], path: str | os.PathLi
         title += f", {pieces} pieces"
     canvas = Canvas(grid, title, keep=grid.to_cells(_coordinates(list(nodes.values()))))
     canvas.paint(cell_colours(grid))
+    draw_rules(canvas, [rule for rule in rules if rule.polygon])
     side = float(np.clip(90 / np.sqrt(len(nodes) + 1), 1.5, 7))
     _draw_lanes(canvas, lanes, nodes, side / 4)
     _draw_nodes(canvas, list(nodes.values()), side)

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import shapely
 
-from waypost.arrays import Float64s
+from waypost.arrays import Float64s, Int32s
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
 from waypost.maps.floor import Floor
@@ -34,11 +34,11 @@ def lane_graph(
     poses = {rule.name: rule.pose for rule in rules if rule.pose}
     points = {name: _point(floor.grid.to_grid(np.array(pose[:2]))) for name, pose in poses.items()}
     stations = {name: point for name, point in points.items() if floor.line_is_clear(point, point)}
-    places = [_point(cell) for cell in floor.cells[decisions.points]] if decisions else []
-    places = [place for place in places if floor.drivable[cell_of(place)]]
+    places = _drivable(floor, decisions.points) if decisions else []
+    exits = _drivable(floor, decisions.places.exits) if decisions else []
 
     costmap = Costmap(floor, spacing, _dividers(floor, rules))
-    network = lay_out(costmap, list(dict.fromkeys(stations.values())), places)
+    network = lay_out(costmap, list(dict.fromkeys(stations.values())), places, exits)
     nodes, edges = described(network, places, decisions)
     return LaneGraph(
         name=floor.grid.name,
@@ -84,6 +84,12 @@ def _checked(floor: Floor, spacing: float) -> float:
         wanted = f"a finite number, at least {least:g} {floor.grid.units} on this map"
         raise InvalidInput("BAD_REQUEST", f"spacing must be {wanted}")
     return float(min(spacing, max(_extent(floor) / _FEWEST_ACROSS, least)))
+
+
+def _drivable(floor: Floor, states: Int32s) -> list[Point]:
+    """In the order of the states, which a distant change to the map leaves alone."""
+    points = map(_point, floor.cells[np.sort(states)].astype(float))
+    return [point for point in points if floor.drivable[cell_of(point)]]
 
 
 def _point(cell: Float64s) -> Point:

@@ -14,7 +14,7 @@ from waypost.arrays import Float32s, Float64s, Int32s
 from waypost.compiled import compiled
 from waypost.deadline import check_deadline
 from waypost.mdp.search import Costs, move_cost
-from waypost.navigation.lanes.costmap import Line, Point, at
+from waypost.navigation.lanes.costmap import Line, Point, at, cell_of
 from waypost.navigation.lanes.fitting import lay_along
 from waypost.navigation.lanes.network import Network
 
@@ -24,8 +24,11 @@ _FARTHEST = 0.75  # Spacings from any cell to a lane.
 _MOST_ROUNDS = 12
 
 
-def complete(network: Network, fixed: set[Point | None]) -> None:
-    """Any node that is not `fixed` may give way to the only lane through a passage."""
+def complete(network: Network, fixed: set[Point | None], exits: list[Point]) -> None:
+    """A lane passes each of `exits`.
+
+    Any node that is not `fixed` may give way to the only lane through a passage.
+    """
     attempts = _Attempts(network)
     for rounds_left in reversed(range(_MOST_ROUNDS)):
         cells, attempts.changed = _Catchments(network, attempts.too_tight), False
@@ -33,7 +36,7 @@ def complete(network: Network, fixed: set[Point | None]) -> None:
         if not attempts.changed and rounds_left > 2:
             attempts.changed = _make_way(network, missed, fixed)
         if not attempts.changed:
-            _add_dead_ends(network, cells, attempts)
+            _add_dead_ends(network, cells, attempts, exits)
         if not attempts.changed:
             return
 
@@ -128,13 +131,20 @@ def _lane_ends(network: Network, point: Point) -> dict[Point, float]:
     return {end: network.costmap.cost(point, end) for end in next(network.near(point, 1))}
 
 
-def _add_dead_ends(network: Network, cells: _Catchments, attempts: _Attempts) -> None:
+def _add_dead_ends(
+    network: Network, cells: _Catchments, attempts: _Attempts, exits: list[Point]
+) -> None:
     costmap, reached = network.costmap, list[Point]()
     farthest = _FARTHEST * costmap.spacing
     far = np.flatnonzero(cells.walks > farthest)
     merit = cells.walks[far] + 3 * at(costmap.room, costmap.reach.cells[far])  # Far, off the wall.
     far = far[np.argsort(-merit, kind="stable")]
-    for state in far[np.sort(np.unique(cells.lanes[far], return_index=True)[1])].tolist():
+    targets = far[np.sort(np.unique(cells.lanes[far], return_index=True)[1])].tolist()
+    for cell in map(cell_of, exits):
+        state = int(costmap.reach.state_of[cell])
+        if state >= 0 and cells.walks[state] > costmap.clearance[cell] + costmap.separation / 2:
+            targets.append(state)
+    for state in targets:
         end = tuple(costmap.reach.cells[state].tolist())
         alone = all(math.dist(end, other) > farthest for other in reached)
         if alone and attempts.lay_along(cells.path_to(state), dead_end=True):

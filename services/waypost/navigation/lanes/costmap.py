@@ -25,7 +25,7 @@ _ROOMY = 0.3  # Of that margin, for any lane that is not needed.
 _MARGIN = 1 / 6  # Spacings between the robot and a wall that its lane follows.
 _LEAST_SEPARATION = 0.7  # Diagonal lanes between neighbouring cells are √½ apart.
 _LEAST_RADIUS = 0.35  # Even a robot of no size keeps this far from the edges of blocked cells.
-_OFF_CENTRE = 0.5  # A lane may pass where the robot lacks this much room at a cell's centre.
+_OFF_CENTRE = 0.71  # A lane may pass where the robot lacks this much room at a cell's centre.
 _TIGHT_COST = 5.0  # Of such a cell, so that paths prefer those where the robot surely fits.
 
 

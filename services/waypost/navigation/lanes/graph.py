@@ -64,6 +64,8 @@ class LaneGraph:
     @property
     def warnings(self) -> list[str]:
         found = [f"the robot does not fit at station {name!r}" for name in self.blocked_stations]
+        if not self.edges:
+            found.append("the floor has no room for a lane")
         if self.pieces > 1:
             sizes = [sum(node.piece == piece for node in self.nodes) for piece in (0, 1)]
             problem = f"the graph is in {self.pieces} pieces, with no round trip between any two"

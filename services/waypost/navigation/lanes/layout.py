@@ -21,7 +21,9 @@ _LONGEST_SHORTCUT = 3.0  # Spacings.
 _SPECK = 0.02  # Of the longest piece's lanes. A shorter piece is dropped, unless it has a station.
 
 
-def lay_out(costmap: Costmap, stations: list[Point], places: list[Point]) -> Network:
+def lay_out(
+    costmap: Costmap, stations: list[Point], places: list[Point], exits: list[Point]
+) -> Network:
     """The robot must fit at each station and place. A place gets a node, or is very near one."""
     network = Network(costmap)
     for point, apart in chain(((station, 0) for station in stations), seeds(costmap, places)):
@@ -39,10 +41,13 @@ def lay_out(costmap: Costmap, stations: list[Point], places: list[Point]) -> Net
         joined = all(network.joins({a: 0}, {b: 0}, within) for a, b in ((one, other), (other, one)))
         if not joined and network.accepts(one, other):
             network.add_lane(one, other)
-    complete(network, fixed)
+    complete(network, fixed, exits)
     simplify(network, fixed, seeded)
     restore_round_trips(network)
+    _drop_traps(network, set(stations))
     _drop_specks(network, set(stations))
+    if not network.lane_count and not stations:
+        _span_small_floor(network)
     add_shortcuts(network, _roomy_lines(network, _LONGEST_SHORTCUT))
     _attach(network, [station for station in stations if station not in seeded], stations)
     return network
@@ -68,6 +73,17 @@ def _roomy_lines(network: Network, spacings: float) -> list[Line]:
     return sorted(lines, key=lambda line: (costmap.cost(*line), line))
 
 
+def _drop_traps(network: Network, stations: set[Point]) -> None:
+    """Remove each node whose lanes all lead in, or all out. Longer traps stay, as pieces."""
+    traps = [
+        node
+        for node, around in network.neighbours.items()
+        if {network.ways(node, other) for other in around} in ({(True, False)}, {(False, True)})
+    ]
+    for node in sorted(set(traps) - stations)[: len(network.neighbours) - 1]:
+        network.remove_node(node)
+
+
 def _drop_specks(network: Network, stations: set[Point]) -> None:
     nodes, costs = list(network.neighbours), network.matrix()
     _, pieces = connected_components(costs, directed=False)
@@ -76,6 +92,19 @@ def _drop_specks(network: Network, stations: set[Point]) -> None:
     kept[[sizes.argmax(), *pieces[[node in stations for node in nodes]]]] = True
     for index in np.flatnonzero(~kept[pieces]):
         network.remove_node(nodes[index])
+
+
+def _span_small_floor(network: Network) -> None:
+    """Put a lane across a floor that has room for one, in place of its one node."""
+    (node,) = network.neighbours
+    cells = np.argwhere(network.costmap.floor.drivable)[:, ::-1].astype(float)
+    cells = cells[np.linalg.norm(cells - node, axis=1) < network.costmap.spacing]
+    ends = [node]
+    for _ in range(2):
+        x, y = cells[np.linalg.norm(cells - ends[-1], axis=1).argmax()].tolist()
+        ends.append((x, y))
+    network.remove_node(node)
+    network.add_chain(ends[1:] if network.accepts(*ends[1:]) else [node])
 
 
 def _attach(network: Network, crowded: list[Point], stations: list[Point]) -> None:

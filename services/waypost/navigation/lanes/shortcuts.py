@@ -9,14 +9,15 @@ from scipy.sparse.csgraph import dijkstra
 from waypost.arrays import Float64s, Int32s
 from waypost.compiled import compiled
 from waypost.deadline import check_deadline
-from waypost.navigation.lanes.costmap import APART, Line
+from waypost.navigation.lanes.costmap import APART, Line, Point
 from waypost.navigation.lanes.network import Network
 
 _MAX_LANES_A_NODE = 2
 _WORTH = 0.04  # A lane that adds 1% to the network must cut the mean trip by this many percent,
 _WORTH_A_NODE = 0.15  # or by this many if it needs a node where it crosses another.
 _MOST_ENDS = 128  # Trips run between this many nodes.
-_ROUND_SHARE = 0.005  # Of the nodes: the lanes added before trips are routed again.
+_RIVALS = 6  # Spacings within which two shortcuts may serve the same trips.
+_ROUND_SHARE = 0.003  # Of the nodes: the lanes added before trips are routed again.
 
 
 def add_shortcuts(network: Network, candidates: list[Line]) -> None:
@@ -33,16 +34,20 @@ def add_shortcuts(network: Network, candidates: list[Line]) -> None:
         from_ends = np.ascontiguousarray(dijkstra(matrix, False, ends).T)
         savings = _savings(from_ends, from_ends[ends], pairs[left], costs[left])
         worth = savings * (matrix.sum() / 2) / costs[left]
-        queue = [
-            (worth[i], left[i]) for i in np.argsort(worth, kind="stable") if worth[i] >= _WORTH
-        ]
-        wanted = math.ceil(_ROUND_SHARE * len(number))
-        while queue and wanted:
+        order = np.argsort(worth, kind="stable")
+        order = order[worth[order] >= _WORTH]
+        queue, added = list(zip(worth[order], left[order], strict=True)), list[Point]()
+        later = []
+        while queue and len(added) < _ROUND_SHARE * len(number):
             if network.lane_count >= _MAX_LANES_A_NODE * len(network.neighbours):
                 return
             gain, index = queue.pop()
-            wanted -= _add(network, candidates[index], gain >= _WORTH_A_NODE)
-        left = np.array([index for _, index in queue], int)
+            start = candidates[index][0]
+            if any(math.dist(start, other) < _RIVALS * network.costmap.spacing for other in added):
+                later.append(index)
+            else:
+                added += [start] * _add(network, candidates[index], gain >= _WORTH_A_NODE)
+        left = np.array([index for _, index in queue] + later, int)
 
 
 def _add(network: Network, line: Line, may_cross: bool) -> bool:

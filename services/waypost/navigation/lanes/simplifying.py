@@ -11,13 +11,16 @@ _FLAT = 0.95  # A bend is needless if the straight lane is this share of its len
 
 
 def simplify(network: Network, fixed: set[Point | None], seeded: set[Point]) -> None:
-    """Later nodes give way to earlier ones. One that was `seeded` goes only if it is a bend."""
+    """Later nodes give way to earlier ones. One that was `seeded` goes only if it is a bend.
+
+    A dead end from a `fixed` node is one of its exits, and stays.
+    """
     spacing = network.costmap.spacing
     for node in reversed([node for node in network.neighbours if node not in fixed]):
         check_deadline()
         around = sorted(network.neighbours[node], key=lambda other: math.dist(node, other))
         close = [other for other in around if math.dist(node, other) < APART * spacing]
-        if node in seeded:
+        if node in seeded or (len(around) == 1 and around[0] in fixed):
             close = []
         if len(around) == 2 and not close:
             bent = sum(math.dist(node, other) for other in around)
