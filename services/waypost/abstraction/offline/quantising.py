@@ -32,6 +32,8 @@ _BORROWED_IN_ALL = 2_000_000
 _REACH = 4
 """In spacings between states: how far off a step may be borrowed, and how long a jump is."""
 _LEAST_JUMPS = 32
+_COVERED_DIMENSIONS = 4  # In more, an even cover spends its states on outliers.
+_COVERED_POINTS = 200_000
 _STARTS = 16
 _STRETCH = 2
 _SEARCHED_STEPS = 50_000
@@ -57,7 +59,9 @@ def quantise(
     matrix = _scaling(steps)
     z = steps.frames[""] @ matrix
     count = most or min(len(steps) // _STEPS_A_STATE, _MOST_STATES)
-    centres = kmeans_plus_plus(z[steps.before], min(count, len(steps) // 2), rng, run)
+    # Rewards are earned where the log is dense, but a goal can lie anywhere.
+    evenly = not steps.rewards.any() and z.shape[1] <= _COVERED_DIMENSIONS
+    centres = (_farthest_first if evenly else kmeans_plus_plus)(z[steps.before], min(count, len(steps) // 2), rng, run)
     states, distances = _nearest(centres, z, run)
     spacings = np.nan_to_num(KDTree(centres).query(centres, [3])[0][:, 0], posinf=1.0)
 
@@ -100,6 +104,18 @@ def _scaling(steps: Transitions) -> Float32s:
     slopes *= _STRETCH / max(np.sqrt(chosen.var(0).sum()), 1e-9)
     stretch = np.linalg.cholesky(np.eye(kept.sum()) + slopes @ slopes.T)
     return (np.diag(scale)[:, kept] @ stretch).astype(np.float32)
+
+
+def _farthest_first(z: Float32s, count: int, rng: np.random.Generator, run: Run) -> Float32s:
+    """Up to `count` points of `z` that cover it evenly (Gonzalez, 1985)."""
+    z = z[rng.permutation(len(z))[:_COVERED_POINTS]]
+    tree, chosen, distances = KDTree(z), [0], np.linalg.norm(z - z[0], axis=1)
+    while len(chosen) < count and distances[farthest := int(distances.argmax())] > 0:
+        run.report("finding states", len(chosen), count)
+        near = np.array(tree.query_ball_point(z[farthest], distances[farthest]))
+        distances[near] = np.minimum(distances[near], np.linalg.norm(z[near] - z[farthest], axis=1))
+        chosen.append(farthest)
+    return z[chosen]
 
 
 def _nearest(centres: Float32s, z: Float32s, run: Run) -> tuple[Int64s, Float32s]:
