@@ -11,7 +11,7 @@ from waypost.abstraction.exact.states import exact_states
 from waypost.abstraction.learned import Learned, Unsuited
 from waypost.abstraction.offline.improvement import safe_values
 from waypost.abstraction.offline.outlook import outlook
-from waypost.abstraction.offline.quantising import quantise
+from waypost.abstraction.offline.quantising import local_moves, quantise
 from waypost.abstraction.report import held_out_figures, problems_of
 from waypost.abstraction.sensors import Sensors
 from waypost.abstraction.settings import Settings
@@ -24,7 +24,6 @@ from waypost.run import Run
 
 _DISCOUNT = 0.99
 _CHUNK_BYTES = 16 << 20
-_MOST_MOVES = 12
 
 
 def learn_from_log(log: Log, settings: Settings, seed: int, run: Run) -> Learned:
@@ -61,14 +60,15 @@ def _without_network(name: str, log: Log, settings: Settings, seed: int, run: Ru
     # The plan rests on every step, but the report's figures on counts without the held-out ones.
     training, held_out = (Counts.of(states, part, len(estimator.centres)) for part in steps.split())
     logged = training + held_out
+    counts = logged + borrowed if borrowed else logged
     learned = Learned(
         name,
         estimator,
-        logged + borrowed if borrowed else logged,
+        counts,
         discount,
         held_out=replace(steps.split()[1], spec=sensors.spec, frames=log.transitions.frames),
         tested=training,
-        moves=_moves(logged) if borrowed else None,
+        moves=local_moves(estimator.centres, counts) if borrowed else None,
     )
     return _planned(learned, log, states, logged.tries)
 
@@ -103,17 +103,3 @@ def _chunks(log: Log, run: Run) -> Iterator[Observations]:
     for start in range(0, steps.frame_count, size):
         run.report("encoding", start, steps.frame_count)
         yield steps.take(slice(start, start + size))
-
-
-def _moves(counts: Counts) -> Int64s:
-    """The other states that each one led to most often, padded with -1.
-
-    A small step seldom leaves its state, so the likeliest outcomes alone would join nothing.
-    """
-    edges = counts.edges.tocoo()
-    order = np.lexsort((-edges.data, edges.row))
-    sources, targets = (ends[order][(edges.row != edges.col)[order]] for ends in edges.coords)
-    ranks = np.arange(len(sources)) - np.searchsorted(sources, sources)
-    moves = np.full((counts.state_count, _MOST_MOVES), -1)
-    moves[sources[ranks < _MOST_MOVES], ranks[ranks < _MOST_MOVES]] = targets[ranks < _MOST_MOVES]
-    return moves

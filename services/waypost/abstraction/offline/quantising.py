@@ -82,6 +82,20 @@ def quantise(
     return Quantised(estimator, steps, states, lender.counts(rng, run))
 
 
+def local_moves(centres: Float32s, counts: Counts) -> Int64s:
+    """A graph to find decisions on: each state's nearest, of those within three counted steps.
+
+    The likeliest outcome of a small step is to stay, and the counted steps alone leave gaps where
+    traffic is light, which would pass for junctions.
+    """
+    count, size = centres.shape
+    steps = (counts.edges + counts.edges.T + scipy.sparse.eye_array(count)).astype(bool)
+    nearest = KDTree(centres).query(centres, np.arange(min(5 * size, 16, count - 1)) + 2)[1]
+    each = np.repeat(np.arange(count), nearest.shape[1])
+    joined = (steps @ steps @ steps)[each, nearest.ravel()]
+    return np.where(joined.reshape(nearest.shape), nearest, -1)
+
+
 def _scaling(steps: Transitions) -> Float32s:
     """The matrix that standardises the readings, and leaves out those that are constant or noise.
 
