@@ -114,7 +114,7 @@ def rows(folder, names, seeds, episodes):
         if not (path := folder / f"{name}.npz").exists():
             record(name, path)
         env, wins, seconds, junctions = maze(name), [], [], []
-        for seed in range(seeds):
+        for seed in seeds:
             started = time.process_time()
             model = waypost.train(path, seed=seed)
             seconds.append(time.process_time() - started)
@@ -136,7 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--logs", nargs="+", default=PUBLISHED, choices=PUBLISHED)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--episodes", type=int, default=50, help="For each goal.")
     arguments = parser.parse_args()
     header = ["log", "success %", "by seed", "paper's best", "later work", "precision", "recall"]

@@ -51,7 +51,9 @@ def draw_coordinates(
         panel = figure.add_subplot(1, len(panels), index)
         figure.colorbar(_paint(panel, places, values, colours), label=label, shrink=0.8)
         points = places[model.decisions.points].T
-        panel.scatter(points[0], points[1], s=150, facecolors="none", edgecolors=INK, linewidths=1.5)
+        panel.scatter(
+            points[0], points[1], s=150, facecolors="none", edgecolors=INK, linewidths=1.5
+        )
         panel.set(xlabel=names[axes[0]], ylabel=names[axes[1]])
     if goal is not None:
         goals = places[model.policy(goal).choices.is_goal].T

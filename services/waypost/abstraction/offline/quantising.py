@@ -61,7 +61,9 @@ def quantise(
     count = most or min(len(steps) // _STEPS_A_STATE, _MOST_STATES)
     # Rewards are earned where the log is dense, but a goal can lie anywhere.
     evenly = not steps.rewards.any() and z.shape[1] <= _COVERED_DIMENSIONS
-    centres = (_farthest_first if evenly else kmeans_plus_plus)(z[steps.before], min(count, len(steps) // 2), rng, run)
+    centres = (_farthest_first if evenly else kmeans_plus_plus)(
+        z[steps.before], min(count, len(steps) // 2), rng, run
+    )
     states, distances = _nearest(centres, z, run)
     spacings = np.nan_to_num(KDTree(centres).query(centres, [3])[0][:, 0], posinf=1.0)
 
