@@ -1,7 +1,7 @@
 """Generated buildings whose junctions are known, drawn at any angle and resolution."""
 
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from scipy import ndimage
@@ -121,6 +121,56 @@ def warehouse(seed, shelf_lengths):
         building.add((0, y), (xs[-1], y), aisle)
     corners = set(product(xs[[0, -1]], ys[[0, -1]]))
     building.junctions = [(*at, cross * 0.75) for at in product(xs, ys) if at not in corners]
+    return building
+
+
+def streets(seed):
+    """A skewed grid of corridors, each of its own width, whose ends stick out."""
+    rng = np.random.default_rng(seed)
+    skew = np.array([[1, 0], [rng.uniform(-0.5, 0.5), 1]])
+    xs, ys = (np.cumsum(rng.uniform(7, 11, count)) for count in (4, 3))
+    building = Building(junctions=[(*(at @ skew), 2) for at in np.array(list(product(xs, ys)))])
+    ends = [[(x, 0), (x, ys[-1] + 7)] for x in xs] + [[(0, y), (xs[-1] + 7, y)] for y in ys]
+    for start, end in np.array(ends) @ skew:
+        building.add(start, end, rng.uniform(1.3, 3))
+    return building
+
+
+def wards(seed):
+    """Wings that branch from a bent corridor, with alcoves along it and pillars in it."""
+    rng = np.random.default_rng(seed)
+    width, building = rng.uniform(2.2, 3.2), Building()
+    headings = np.cumsum(rng.uniform(-0.5, 0.5, 5))
+    steps = 14 * np.column_stack([np.cos(headings), np.sin(headings)])
+    corners, pillars = np.vstack([(0, 0), steps.cumsum(0)]), []
+    for index, (start, end) in enumerate(pairwise(corners)):
+        building.add(start, end, width, round_ends=True)
+        aside = (end - start)[::-1] * (1, -1) / 14 * (-1) ** index
+        alcove, wing, pillar = (start + share * (end - start) for share in (0.2, 0.5, 0.85))
+        building.add(alcove, alcove - aside * width * 0.85, 1.6)
+        building.add(wing, wing + 9 * aside + rng.uniform(-0.25, 0.25) * (end - start), 1.6)
+        building.junctions.append((*wing, width))
+        pillars.append(pillar)
+    for x, y in pillars:
+        building.box(x - 0.25, y - 0.25, x + 0.25, y + 0.25, free=False)
+    return building
+
+
+def linked_rooms(seed):
+    """Square rooms with doors between most. A room with three or four doors is a junction."""
+    rng = np.random.default_rng(seed)
+    side, building = rng.uniform(4, 6), Building()
+    free = maze(4, seed, loops=0.7)
+    for y, x in np.argwhere(free):
+        middle = np.array([x, y]) * (side + 0.2) / 2
+        if x % 2 and y % 2:
+            building.box(*(middle - side / 2), *(middle + side / 2))
+            if free[y - 1 : y + 2, x].sum() + free[y, x - 1 : x + 2].sum() > 4:
+                building.junctions.append((*middle, 0.6 * side))
+        else:
+            through = np.array([1 - x % 2, 1 - y % 2])
+            door = middle + through[::-1] * rng.uniform(-0.3, 0.3) * side
+            building.add(door - 0.3 * through, door + 0.3 * through, 1.1)
     return building
 
 

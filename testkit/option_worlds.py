@@ -1,6 +1,7 @@
 """The small worlds that the options benchmarks learn, and how their results are judged."""
 
 import numpy as np
+from scipy import ndimage
 from scipy.stats import mannwhitneyu
 
 from waypost.maps.grid import GridMap
@@ -52,10 +53,18 @@ def learn(world, method="options", seed=0, run=None, **settings):
     return prepare(world, method, seed, settings).run(run or Run())
 
 
-def junction_auroc(model):
-    """The chance that a visited junction outscores a visited corridor cell."""
-    score = model.decisions.score
-    ways = np.where(np.isnan(score), 0, (model.estimator.floor.successors() >= 0).sum(1))
+def widened(narrow, width, wall=1):
+    """A maze with corridors `width` cells wide and walls `wall` thick, and each cell's ways on."""
+    free = narrow.free
+    ways = free * ndimage.convolve(free.astype(int), [[0, 1, 0], [1, 0, 1], [0, 1, 0]])
+    repeats = np.where(np.arange(len(free)) % 2, width, wall)
+    ways = ways.repeat(repeats, 0).repeat(repeats, 1)
+    return GridMap.from_floor(f"{narrow.name}, {width} wide", ways > 0), ways[ways > 0]
+
+
+def junction_auroc(score, ways):
+    """The chance that a visited cell of a junction outscores a visited cell of a corridor."""
+    ways = np.where(np.isnan(score), 0, ways)
     junctions, corridors = score[ways > 2], score[ways == 2]
     return mannwhitneyu(junctions, corridors).statistic / (len(junctions) * len(corridors))
 

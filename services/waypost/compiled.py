@@ -18,8 +18,3 @@ def compiled(function: F) -> F:
 def vectorised(function: F) -> F:
     """As `compiled`, but sums may be reordered, so that they use vector instructions."""
     return numba.njit(**_OPTIONS, fastmath={"reassoc"})(function)
-
-
-def inlined(function: F) -> F:
-    """As `compiled`, for a helper of an inner loop, where a call would cost more than its work."""
-    return numba.njit(**_OPTIONS, inline="always")(function)

@@ -9,7 +9,9 @@ import pytest
 from PIL import Image
 
 import waypost
-from testkit.option_worlds import junction_auroc, line_contrast, maze
+from testkit.buildings import matches, offices
+from testkit.lane_check import metric_map
+from testkit.option_worlds import junction_auroc, line_contrast, maze, widened
 from waypost.experience.simulator import Simulator
 from waypost.maps.grid import GridMap
 from waypost.model import from_bytes
@@ -63,10 +65,30 @@ def test_32_options_come_near_the_ceiling(learn, text, reachable):
     assert report["saturated"] and report["passed"]
 
 
-def test_junctions_outrank_corridors_from_a_uniform_spawn(learn):
-    model = learn(maze(11, 0), spawn="uniform", options=16, episodes=250_000)
-    assert junction_auroc(model) >= 0.9
-    assert model.report["visited_share"] == 1
+@pytest.mark.parametrize("width", [1, 2, 4])
+def test_junctions_outrank_corridors_and_become_places(learn, width):
+    world, ways = widened(maze(15, 0), width)
+    model = from_bytes(learn(world).to_bytes())
+    assert junction_auroc(model.decisions.score, ways) >= 0.9
+    assert model.report["visited_share"] == 1 and model.report["passed"]
+    points = model.decision_points()
+    assert all(len(point.exits) > 2 and point.radius > 0 for point in points)
+    assert (ways[model.decisions.points] > 2).mean() >= 0.8 and len(points) > 3
+    plan = model.plan(*model.positions([0, model.state_count - 1]))
+    assert [turn.place for turn in plan.turns] == plan.decisions != []
+
+
+def test_the_learned_default_policy_is_what_empties_the_corridors(learn):
+    world, ways = widened(maze(15, 0), 1)
+    ours, fixed = (learn(world, without=off).decisions.score for off in ([], ["default_policy"]))
+    assert ours[ways == 2].mean() < 0.5 * fixed[ways == 2].mean()
+
+
+def test_a_map_in_metres_is_learned_over_regions(learn):
+    free, known = offices(0).draw(0.1)
+    model = learn(metric_map(free, 0.1))
+    assert model.report["regions"] < 400 < model.state_count and model.report["passed"]
+    assert matches(model.navigator.floor.cells[model.decisions.points], known) >= 0.7 * len(known)
 
 
 def test_the_papers_recipe_learns_the_room(learn):

@@ -36,6 +36,7 @@ MAX_TURNS = 640_000_000
 
 _MAX_SAVED_TURNS = 32_000_000  # A checkpoint of more would crowd the models out of the store.
 _SCORING_WORK = 48_000_000  # States settled, over all searches.
+_WIDE_SCORING_WORK = 8_000_000  # Where places are few and wide, many trips pass each.
 _FEWEST_SEARCHES = 24
 _ROUNDS = 8
 _ROUND_WORK = 1_000_000
@@ -64,10 +65,6 @@ def routes(
     if destinations is not None and destinations < 1:
         raise InvalidInput("BAD_SETTING", f"destinations must be 1 or more, not {destinations}")
     pool = Destinations(graph, places)
-    if destinations is None:
-        affordable = max(_SCORING_WORK // graph.state_count, _FEWEST_SEARCHES)
-        destinations = pool.most if graph.state_count <= EXACT_STATES else affordable
-    searches = min(destinations, pool.most)
 
     if junctions is None:
         junctions = graph_junctions(graph.successors)
@@ -76,6 +73,11 @@ def routes(
     else:
         gates = Gates.of_junctions(graph.successors, junctions)
         centres = np.array([junction.states[0] for junction in junctions], np.intp)
+    if destinations is None:
+        work = _SCORING_WORK if 2 * gates.single.sum() > len(centres) else _WIDE_SCORING_WORK
+        affordable = max(work // graph.state_count, _FEWEST_SEARCHES)
+        destinations = pool.most if graph.state_count <= EXACT_STATES else affordable
+    searches = min(destinations, pool.most)
     learner = _Learner(graph, gates, pool, run or Run(), seed)
     learner.learn_default()
     score, passing, traffic = (a.astype(np.float32) for a in learner.measure(searches, centres))

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from waypost.arrays import Float32s, Float64s, Int32s, Int64s
-from waypost.compiled import compiled, inlined
+from waypost.compiled import compiled
 from waypost.decisions.gates import Gates, conditional_entropy
 from waypost.mdp.prefetch import prefetch
 from waypost.mdp.search import Costs, move_cost
@@ -111,30 +111,32 @@ def list_moves(
     return count
 
 
-@inlined
-def _weight(moves: BestMoves, default: DefaultPolicy, move: int, onward: int, even: float) -> float:
-    """π₀(onward | move) · Z(onward). `even` is π₀ where the table has none."""
-    prior = even
-    if len(default.table) and default.rows[moves.key[move]] >= 0:
-        prior = default.table[default.rows[moves.key[move]] + default.columns[moves.key[onward]]]
-    return prior * moves.partition[onward]
+@compiled
+def _priors(moves: BestMoves, default: DefaultPolicy, move: int, priors: Float64s) -> None:
+    """π₀ of each best move that can follow `move`, which enters a place of one state."""
+    first, row = moves.first[moves.target[move]], default.rows[moves.key[move]]
+    for onward in range(first, moves.first[moves.target[move] + 1]):
+        priors[onward - first] = default.table[row + default.columns[moves.key[onward]]]
 
 
-@inlined
-def _share(moves: BestMoves, default: DefaultPolicy, move: int, onward: int) -> float:
-    """π(onward | move, destination) ∝ π₀ · Z."""
+@compiled
+def _shares(moves: BestMoves, default: DefaultPolicy, move: int, shares: Float64s) -> None:
+    """π ∝ π₀ · Z, over the best moves that can follow `move`."""
     first, stop = moves.first[moves.target[move]], moves.first[moves.target[move] + 1]
-    if stop - first == 1:
-        return 1.0
-    total = 0.0
-    for other in range(first, stop):
-        total += _weight(moves, default, move, other, 1.0)
-    return max(_weight(moves, default, move, onward, 1.0) / total, 1e-20)
+    tabled, total = len(default.table) > 0 and default.rows[moves.key[move]] >= 0, 0.0
+    if tabled:
+        _priors(moves, default, move, shares)
+    for index in range(stop - first):
+        shares[index] = (shares[index] if tabled else 1.0) * moves.partition[first + index]
+        total += shares[index]
+    for index in range(stop - first):
+        shares[index] = max(shares[index] / total, 1e-20)
 
 
 @compiled
 def weigh_moves(moves: BestMoves, states: int, default: DefaultPolicy, actions: int) -> None:
     """The backward pass: Z(s, m) = Σ π₀(a | s, m) · Z(s′, a), over the best moves a."""
+    priors, learned = np.empty(actions), len(default.table) > 0
     for rank in range(states):
         first, stop = moves.first[rank], moves.first[rank + 1]
         scale = moves.scale[moves.target[first]] if first < stop else 0
@@ -143,10 +145,13 @@ def weigh_moves(moves: BestMoves, states: int, default: DefaultPolicy, actions: 
         total = 0.0
         for move in range(first, stop):
             target, partition = moves.target[move], 0.0
-            choices = moves.first[target + 1] - moves.first[target]
-            even = 1 / (choices if len(default.table) else actions)
-            for onward in range(moves.first[target], moves.first[target + 1]):
-                partition += _weight(moves, default, move, onward, even)
+            onward, choices = moves.first[target], moves.first[target + 1] - moves.first[target]
+            tabled = learned and default.rows[moves.key[move]] >= 0
+            if tabled:
+                _priors(moves, default, move, priors)
+            for index in range(choices):
+                prior = priors[index] if tabled else 1 / (choices if learned else actions)
+                partition += prior * moves.partition[onward + index]
             if partition == 0:  # The move arrives.
                 partition = 1.0
             if moves.scale[target] > scale:
@@ -167,14 +172,18 @@ def push_trips(
     moves: BestMoves, order: Int32s, default: DefaultPolicy, to_go: Float64s, sums: TripSums
 ) -> None:
     """The forward pass. A trip counts at each state for `to_go` there / `to_go` at its start."""
+    shares = np.empty(len(moves.key) // (len(moves.rank) - 1))
     for rank in range(len(order)):
         for move in range(moves.first[rank], moves.first[rank + 1]):
             moves.counted[move] = moves.trips[move] / to_go[rank]
     for move in range(moves.first[len(order)] - 1, -1, -1):
         prefetch(sums.visits, order[moves.target[max(move - _AHEAD, 0)]])
         target = moves.target[move]
-        for onward in range(moves.first[target], moves.first[target + 1]):
-            share = _share(moves, default, move, onward)
+        first, stop = moves.first[target], moves.first[target + 1]
+        if stop - first > 1:
+            _shares(moves, default, move, shares)
+        for onward in range(first, stop):
+            share = shares[onward - first] if stop - first > 1 else 1.0
             moves.trips[onward] += moves.trips[move] * share
             moves.counted[onward] += moves.counted[move] * share
             sums.visits[order[target]] += moves.counted[move] * share * to_go[target]
@@ -192,7 +201,7 @@ def count_passages(
 ) -> None:
     """Follow the trips that enter each place to the exit where they leave it."""
     inward, outward, heads = gates.inward, gates.outward, successors.reshape(-1)
-    actions = successors.shape[1]
+    actions, shares = successors.shape[1], np.empty(successors.shape[1])
     joint = np.empty(gates.sizes.max() ** 2 if len(gates.sizes) else 0)
     for place, size in enumerate(gates.sizes):
         for gate in range(outward.first[place], outward.first[place + 1]):
@@ -206,13 +215,17 @@ def count_passages(
             for move in range(moves.first[moves.rank[state]], moves.first[moves.rank[state] + 1]):
                 if moves.key[move] != inward.moves[gate]:
                     continue
-                target = moves.target[move]
-                for onward in range(moves.first[target], moves.first[target + 1]):
-                    end = _way_out(moves, moves.target[onward])
+                first, stop = moves.first[moves.target[move]], moves.first[moves.target[move] + 1]
+                if stop - first > 1:
+                    _shares(moves, default, move, shares)
+                for onward in range(first, stop):
+                    end = moves.target[onward]
+                    if moves.exit_at[end] < 0:
+                        end = _way_out(moves, end)
                     way_out = moves.key[onward] % actions if gates.by_action else moves.exit_at[end]
                     if way_out >= 0 and (gates.by_action or way_out != entrance):
                         entry = entrance * size + way_out
-                        share = _share(moves, default, move, onward)
+                        share = shares[onward - first] if stop - first > 1 else 1.0
                         joint[entry] += moves.trips[move] * share
                         halfway = (to_go[moves.rank[state]] + to_go[end]) / 2
                         sums.flows[gates.offsets[place] + entry] += (
@@ -223,7 +236,7 @@ def count_passages(
             moves.exit_at[moves.rank[heads[outward.moves[gate]]]] = -1
 
 
-@inlined
+@compiled
 def _way_out(moves: BestMoves, rank: int) -> int:
     """Where the busiest moves reach an exit, or else the destination."""
     while moves.exit_at[rank] < 0 and moves.first[rank] < moves.first[rank + 1]:

@@ -4,7 +4,7 @@ import math
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,11 @@ from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators.listed import ListedStates
 from waypost.abstraction.estimators.map_cells import MapCells
 from waypost.abstraction.estimators.samples import CELLS, NearestSample
-from waypost.decisions.options.listed import map_envs, minigrid_envs, reach_on_map
-from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.listed import map_envs, minigrid_envs, reach_on_map, region_envs
+from waypost.decisions.options.measured import Measured
+from waypost.decisions.options.tabular import solve
+from waypost.decisions.options.recipe import ADDITIONS, Addition, Recipe
+from waypost.decisions.options.regions import Regions
 from waypost.decisions.options.stepping import (
     FullMiniGrid,
     SimulatorVectorEnv,
@@ -38,9 +41,6 @@ from waypost.methods.routes import FloorSettings
 from waypost.model import Model
 from waypost.model.parts import Origin
 from waypost.run import Run
-
-if TYPE_CHECKING:
-    from waypost.decisions.options.measuring import Measured
 
 MAX_OPTION_STEPS = 32_768
 """Options × horizon."""
@@ -65,13 +65,15 @@ class Settings(FloorSettings):
     """Where episodes start. By default the world's own spawns, or anywhere if it has none."""
     recipe: Literal["waypost", "paper"] = "waypost"
     """`paper` switches off all our additions."""
+    without: tuple[Addition, ...] = ()
+    """Additions to switch off."""
     episodes: int = Field(2_000_000, ge=1, le=10**10)
     """The most episodes to train on, if empowerment does not saturate first."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU, if there is one, for a large world."""
 
     def as_recipe(self) -> Recipe:
-        additions = self.recipe == "waypost"
+        additions = ADDITIONS.difference(ADDITIONS if self.recipe == "paper" else self.without)
         # The more options share the floor, the less room each has for random moves.
         entropy = 0.035 / math.log2(self.options) ** 0.5 if self.entropy is None else self.entropy
         return Recipe(self.options, self.horizon, self.beta, entropy, additions, self.episodes)
@@ -81,8 +83,10 @@ def check(world: World, settings: Settings) -> None:
     if settings.options * settings.horizon > MAX_OPTION_STEPS:
         raise InvalidInput("BAD_SETTING", f"options × horizon must be at most {MAX_OPTION_STEPS:,}")
     if isinstance(world, GridMap):
-        floor = settings.floor(world)
-        reach_on_map(floor, _map_spawns(floor, settings), settings.as_recipe())
+        floor, recipe = settings.floor(world), settings.as_recipe()
+        spawns = _map_spawns(floor, settings)
+        if not _regions(floor, recipe):
+            reach_on_map(floor, spawns, recipe)
     elif isinstance(world, Simulator):
         settings.refuse_without_map()
         if not world.is_minigrid:
@@ -111,10 +115,8 @@ def _listing(simulator: Simulator, seed: int, run: Run) -> Listing | None:
         raise
 
 
-def _discover(
-    envs: IndexedVectorEnv, recipe: Recipe, device: str, seed: int, run: Run
-) -> "Measured":
-    from waypost.decisions.options.measuring import discover  # Only training needs torch.
+def _discover(envs: IndexedVectorEnv, recipe: Recipe, device: str, seed: int, run: Run) -> Measured:
+    from waypost.decisions.options.learner import discover  # Only training needs torch.
 
     return discover(envs, recipe, seed, device, run)
 
@@ -124,19 +126,25 @@ def _coverage(score: NDArray[np.float32], cells: NDArray[Any]) -> dict[str, floa
     return {"visited_share": len(np.unique(cells[~np.isnan(score)])) / len(np.unique(cells))}
 
 
+def _regions(floor: Floor, recipe: Recipe) -> Regions | None:
+    return Regions.of(floor) if "regions" in recipe.additions else None
+
+
 def _learn_map(floor: Floor, settings: Settings, origin: Origin, run: Run) -> Model:
-    recipe, count = settings.as_recipe(), len(floor.cells)
-    envs, names = map_envs(floor, _map_spawns(floor, settings), recipe)
-    measured = _discover(envs, recipe, settings.device, origin.seed, run)
-    score, traffic = measured.by_state(names, count)
-    decisions = Decisions(
-        score,
-        traffic,
-        Places.at_states(
-            decision_points(floor.successors(), score, traffic), traffic, floor.successors()
-        ),
-    )
-    report = floor.describe() | _coverage(score, np.arange(count)) | measured.report
+    recipe, count, spawns = settings.as_recipe(), len(floor.cells), _map_spawns(floor, settings)
+    if regions := _regions(floor, recipe):
+        envs, names = region_envs(regions, spawns, recipe)
+        measured = solve(envs, recipe, origin.seed, run)
+        decisions = regions.decisions(*measured.by_state(names, len(regions.centres)))
+        names = regions.centres[names].astype(np.int64)
+    else:
+        envs, names = map_envs(floor, spawns, recipe)
+        measured = _discover(envs, recipe, settings.device, origin.seed, run)
+        (score, traffic), moves = measured.by_state(names, count), floor.successors()
+        points = decision_points(moves, score, traffic)
+        decisions = Decisions(score, traffic, Places.at_states(points, traffic, moves))
+    report = floor.describe() | _coverage(decisions.score, np.arange(count)) | measured.report
+    report["regions"] = len(regions.centres) if regions else None
     return Model(origin, MapCells(floor), decisions, report, extras=measured.extras(names))
 
 

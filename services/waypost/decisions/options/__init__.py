@@ -5,5 +5,6 @@ An agent draws an option Ω, acts for a fixed horizon, and is paid for ending wh
 tell which option it drew. The option reaches the policy only through a bottleneck z that costs β a
 nat, so the agent consults it only where it must. Those places are the decision states.
 
-`recipe`, `vector_envs`, `listed` and `stepping` import no torch.
+`learner` trains networks by A2C. Over a map's `regions`, `tabular` solves for the options instead,
+with a learned default policy as the prior, and needs no torch.
 """

@@ -50,30 +50,25 @@ def play(
     noise = torch.randn(agent.latent, horizon, count).to(device)
     gumbel = torch.rand(horizon, agent.actions, count).log_().neg_().log_().neg_().numpy()
     states = np.empty((horizon + 1, count), np.int64)
-    rows, actions = np.empty_like(states[1:]), np.empty_like(states[1:])
+    actions = np.empty_like(states[1:])
 
     envs.clear_states()
     listed = _encode(agent, envs) if isinstance(envs, TabularVectorEnv) else None
     for first in range(0, count, envs.capacity):
         wave = slice(first, first + envs.capacity)
         now = states[0, wave] = envs.reset(len(chosen[wave]), rng)
-        memory = np.zeros_like(now)
         for t in range(horizon):
             on_step()
-            rows[t, wave] = now * envs.memories + memory
             with torch.no_grad():
                 # Without a list, only the states of this step are encoded, in their order.
                 outputs = listed or _encode(agent, envs, now)
-                index = torch.from_numpy(rows[t, wave] if listed else np.arange(len(now))).to(
-                    device
-                )
+                index = torch.from_numpy(now if listed else np.arange(len(now))).to(device)
                 logits = agent.choose(outputs, index, chosen[wave], noise[:, t, wave]).logits
             taken = actions[t, wave] = (logits.cpu().numpy() + gumbel[t, :, wave]).argmax(0)
-            after = states[t + 1, wave] = envs.step(now, taken)
-            now, memory = after, envs.remember(now, taken, after)
+            now = states[t + 1, wave] = envs.step(now, taken)
 
     # The same steps again in one pass, now with gradients.
-    outputs, index = listed or _encode(agent, envs), torch.from_numpy(rows).to(device)
+    outputs, index = listed or _encode(agent, envs), torch.from_numpy(states[:-1]).to(device)
     choice = agent.choose(outputs, index.flatten(), chosen.repeat(horizon), noise.flatten(1))
     values = choice.value + outputs.by_time.T.gather(1, index).flatten()
     starts, ends = torch.from_numpy(states[[0, -1]]).to(device)

@@ -8,16 +8,18 @@ import torch
 from torch import Tensor
 
 from waypost.decisions.options.episodes import Episodes, as_input, play
+from waypost.decisions.options.measured import Measured, summary
 from waypost.decisions.options.networks import Agent
 from waypost.decisions.options.objective import actor_critic_loss, bottleneck, empowerment
 from waypost.decisions.options.recipe import Progress, Recipe
 from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices
 from waypost.errors import Refused
-from waypost.neural import Trainer, choose_device
+from waypost.neural import Trainer, choose_device, seeded
 from waypost.run import Run
 from waypost.snapshot import Snapshot
 
 _EXAMPLES = 64
+_TABLE_STEPS, _STEPPED_EPISODES = 1 << 18, 1024  # To measure on.
 _GPU_PAYS = (
     1 << 22
 )  # Picture values. Below it a step is a few small calls, which a CPU does faster.
@@ -74,7 +76,7 @@ class Learner:
     def play(self, each: int) -> Episodes:
         """Fresh episodes, `each` for every option in play."""
         shape = (self.progress.options, each, self.recipe.horizon)
-        sees_start = self.recipe.additions and not self.envs.one_start
+        sees_start = "start" in self.recipe.additions and not self.envs.one_start
         return play(self._agent, self.envs, shape, sees_start, self._rng, self._report)
 
     def _report(self) -> None:
@@ -100,6 +102,22 @@ class Learner:
     def _restore(self, saved: Snapshot) -> None:
         self._rng.bit_generator.state = saved.meta["rng"]
         self.progress, self._bits = Progress(**saved.meta["progress"]), saved.meta["bits"]
+
+
+def discover(envs: IndexedVectorEnv, recipe: Recipe, seed: int, device: str, run: Run) -> Measured:
+    """Train options in `envs`, then measure them. A step's score is its bottleneck's KL."""
+    with seeded(seed):
+        learner = Learner(envs, recipe, seed, device, run)
+        learner.train()
+        progress = learner.progress
+        episodes = _TABLE_STEPS // recipe.horizon if recipe.cheap_steps else _STEPPED_EPISODES
+        with torch.no_grad():
+            played = learner.play(max(episodes // progress.options, 4))
+    bits = bottleneck(played.mean, played.log_std).cpu().numpy() / math.log(2)
+    reached = max(empowerment(played.log_q, progress.options).mean().item() / math.log(2), 0.0)
+    report = summary(envs, recipe, reached, progress.options, progress.episodes)
+    report |= {"saturated": progress.saturated, "device": learner.device.type}
+    return Measured(played.states, played.actions, bits, np.ones(bits.shape, bool), report)
 
 
 def _surprisal(ends: Indices) -> Tensor:

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from waypost.decisions.options.recipe import Recipe
+from waypost.decisions.options.regions import Regions
 from waypost.decisions.options.vector_envs import (
     Indices,
-    PassageVectorEnv,
     TabularVectorEnv,
     check_size,
     renumbered,
@@ -37,12 +36,19 @@ def map_envs(floor: Floor, spawns: Indices, recipe: Recipe) -> tuple[TabularVect
     around = _window(floor.cells[kept], floor.grid.shape)
     walls = ~floor.drivable[around]
     images = np.stack(np.broadcast_arrays(walls, floor.state_of[around] == kept[:, None, None]), -1)
-
-    open_floor = ndimage.binary_opening(floor.drivable, np.ones((2, 2), bool))
-    passages = ~open_floor[floor.drivable][kept]
-    if recipe.additions and passages.any():
-        return PassageVectorEnv(successors, renumbered(spawns, kept), images, passages), kept
     return TabularVectorEnv(successors, renumbered(spawns, kept), images), kept
+
+
+def region_envs(
+    regions: Regions, spawns: Indices, recipe: Recipe
+) -> tuple[TabularVectorEnv, Indices]:
+    """The environments, with a move to each neighbour and Stay, and each state's region."""
+    spawns = np.unique(regions.labels[spawns])
+    if len(spawns) > 1 and (joined := regions.successors[spawns, 0] >= 0).any():
+        spawns = spawns[joined]
+    kept = within_reach(regions.successors, spawns, recipe.horizon)
+    moves = np.pad(renumbered(regions.successors[kept], kept), ((0, 0), (0, 1)), constant_values=-1)
+    return TabularVectorEnv(moves, renumbered(spawns, kept), np.empty(0)), kept
 
 
 def minigrid_envs(

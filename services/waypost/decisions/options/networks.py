@@ -15,21 +15,23 @@ from waypost.decisions.options.vector_envs import IndexedVectorEnv
 
 _WIDTH = 64
 _FILTERS = 8
-_STEERING = 2
-"""The dimensions of z, not counting one that only says when to stop."""
+_SPREAD = 0.15  # How far apart the options start.
+_SMOOTHNESS = 0.5
+_LATENT = 2
+"""The dimensions of z."""
 
 
 class GridFeatures(nn.Module):
     """One convolution and one dense layer over a multi-channel grid; a vector is a 1 × 1 grid.
 
     The dense layer also reads each channel's sum and first moments. With them, states that lie
-    close together start out alike, by as much as `smoothness` says.
+    close together start out alike.
     """
 
     usual: Tensor
     moments: Tensor
 
-    def __init__(self, examples: Tensor, smoothness: float) -> None:
+    def __init__(self, examples: Tensor) -> None:
         super().__init__()
         _, channels, height, width = examples.shape
         if height * width == 1:
@@ -44,7 +46,7 @@ class GridFeatures(nn.Module):
         self.of_moments = nn.Linear(3 * channels, _WIDTH, bias=False)
         nn.init.normal_(self.conv.weight, std=0.5)
         nn.init.normal_(self.dense.weight, std=0.2)
-        nn.init.normal_(self.of_moments.weight, std=smoothness)
+        nn.init.normal_(self.of_moments.weight, std=_SMOOTHNESS)
 
     def forward(self, images: Tensor) -> Tensor:
         # Most of a picture is the same in every state, and would drown the part that differs.
@@ -60,19 +62,16 @@ class GridFeatures(nn.Module):
 
 
 class Outputs(NamedTuple):
-    """The networks' outputs for some states.
-
-    A situation is a state with a memory of the last move, at row state * memories + memory.
-    """
+    """The networks' outputs for some states."""
 
     features: Tensor
     """By state."""
     by_option: Tensor
-    """By situation and option: the mean and log deviation of z, then a term of the critic."""
+    """By state and option: the mean and log deviation of z, then a term of the critic."""
     shared: Tensor
-    """By situation: the gate, the default logits, then the logits' weights on z."""
+    """By state: the gate, the default logits, then the logits' weights on z."""
     by_time: Tensor
-    """By situation and time: the critic's other term."""
+    """By state and time: the critic's other term."""
 
 
 class Choice(NamedTuple):
@@ -86,42 +85,26 @@ class Choice(NamedTuple):
 
 
 class Agent(nn.Module):
-    """Where `envs` has prior logits, the policy starts from those. Its last action is then Stay,
-    which alone reads the first dimension of z, so that stopping can be told from steering.
-    """
-
-    prior_logits: Tensor | None
-
     def __init__(self, recipe: Recipe, envs: IndexedVectorEnv, examples: Tensor) -> None:
         super().__init__()
-        prior_logits = None if (logits := envs.prior_logits()) is None else torch.from_numpy(logits)
-        self.register_buffer("prior_logits", prior_logits, persistent=False)
-        self.actions, self.options, self.gated = envs.actions, recipe.options, recipe.additions
-        self.latent = latent = _STEERING + (prior_logits is not None)
-        # In a maze, cells that lie close together may have a wall between them.
-        self.encoder = GridFeatures(examples, smoothness=0.5 if prior_logits is None else 0.0)
-        self.trunk = nn.Linear(_WIDTH, envs.memories * _WIDTH)
+        self.actions, self.options = envs.actions, recipe.options
+        self.gated, self.latent = "gate" in recipe.additions, (latent := _LATENT)
+        self.encoder = GridFeatures(examples)
+        self.trunk = nn.Linear(_WIDTH, _WIDTH)
         self.by_option = nn.Parameter(torch.zeros(_WIDTH, recipe.options, 2 * latent + 1))
         self.shared = nn.Linear(_WIDTH, latent + (1 + latent) * envs.actions)
         self.by_time = nn.Parameter(torch.zeros(_WIDTH, recipe.horizon))
         self.decoder_end = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder_start = nn.Linear(_WIDTH, 2 * _WIDTH)
         self.decoder = nn.Linear(2 * _WIDTH, recipe.options)
-        # Against prior logits and among many spawns, options must start far apart to be told apart.
-        spread = 0.15 if envs.one_start or prior_logits is None else 0.4
-        nn.init.normal_(self.by_option[..., :latent], std=spread)
-        nn.init.normal_(self.shared.weight[latent + envs.actions :], std=0.6 * spread)
+        nn.init.normal_(self.by_option[..., :latent], std=_SPREAD)
+        nn.init.normal_(self.shared.weight[latent + envs.actions :], std=0.6 * _SPREAD)
 
     def forward(self, images: Tensor) -> Outputs:
         features = self.encoder(images)
-        situations = self.trunk(features).relu().view(-1, _WIDTH)
-        by_option = (situations @ self.by_option.flatten(1)).view(-1, 2 * self.latent + 1)
-        shared = self.shared(situations)
-        if self.prior_logits is not None:
-            shared = shared + functional.pad(
-                self.prior_logits, (self.latent, self.latent * self.actions)
-            )
-        return Outputs(features, by_option, shared, situations @ self.by_time)
+        hidden = self.trunk(features).relu()
+        by_option = (hidden @ self.by_option.flatten(1)).view(-1, 2 * self.latent + 1)
+        return Outputs(features, by_option, self.shared(hidden), hidden @ self.by_time)
 
     def choose(self, outputs: Outputs, rows: Tensor, options: Tensor, noise: Tensor) -> Choice:
         """Draw z for a flat batch of steps. In `noise` and the result, the steps come last."""
@@ -137,12 +120,7 @@ class Agent(nn.Module):
         log_std = log_std.clamp(-4, 2)
         z = torch.addcmul(mean, log_std.exp(), noise)
         effects = weights.view(latent, self.actions, -1) * z.unsqueeze(1)
-        if self.prior_logits is None:
-            return Choice(mean, log_std, default + effects.sum(0), value.squeeze(0))
-        stopping, steering = effects.split([1, _STEERING])
-        moves = (default + steering.sum(0))[:-1].log_softmax(0)
-        logits = torch.cat([moves, (default + stopping.squeeze(0))[-1:]])
-        return Choice(mean, log_std, logits, value.squeeze(0))
+        return Choice(mean, log_std, default + effects.sum(0), value.squeeze(0))
 
     def decode(self, features: Tensor, ends: Tensor, starts: Tensor | None) -> Tensor:
         """The logits of q(Ω | s_f), or of q(Ω | s_f, s_0)."""

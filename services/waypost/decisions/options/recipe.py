@@ -2,7 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self, get_args
+
+Addition = Literal[
+    "novelty", "all_options", "start", "gate", "schedule", "regions", "last_move", "default_policy"
+]
+ADDITIONS: frozenset[Addition] = frozenset(get_args(Addition))
 
 _CONFIDENT = 0.75
 _PAPER_BATCH, _PAPER_WARMUP = 32, 8_000
@@ -19,8 +24,8 @@ class Recipe:
     horizon: int
     beta: float
     entropy: float
-    additions: bool
-    """Without them, this is the paper's recipe."""
+    additions: frozenset[Addition]
+    """Without any, this is the paper's recipe."""
     episodes: int
     """The most to train on."""
     cheap_steps: bool = True
@@ -29,7 +34,7 @@ class Recipe:
     @property
     def batch(self) -> int:
         """About how many episodes make one update."""
-        if not self.additions:
+        if "schedule" not in self.additions:
             return max(_PAPER_BATCH, 2 * self.options)
         return max(512, 8 * self.options) if self.cheap_steps else max(64, 4 * self.options)
 
@@ -39,22 +44,24 @@ class Recipe:
 
         Two options part without it, and it would only bend the line between them.
         """
-        return min(math.log2(self.options / 2) / 2, 2.0) if self.additions else 0.0
+        return min(math.log2(self.options / 2) / 2, 2.0) if "novelty" in self.additions else 0.0
 
     def entropy_at(self, bits: float) -> float:
         """We hold the bonus back until the options part. In a tiny room it keeps them alike."""
-        return self.entropy * (min(max(bits / _DISTINCT_BITS, 0.0), 1.0) if self.additions else 1)
+        return self.entropy * (
+            min(max(bits / _DISTINCT_BITS, 0.0), 1.0) if "schedule" in self.additions else 1
+        )
 
     @property
     def warmup(self) -> int:
         """The episodes played with β = 0, and then again while β grows."""
-        usual = _WARMUP_UPDATES * self.batch if self.additions else _PAPER_WARMUP
+        usual = _WARMUP_UPDATES * self.batch if "schedule" in self.additions else _PAPER_WARMUP
         return max(min(usual, self.episodes // 3), 1)
 
     @property
     def window(self) -> int:
         """The episodes over which empowerment is averaged, to see whether it still rises."""
-        return _WINDOW_UPDATES * self.batch if self.additions else _PAPER_WARMUP
+        return _WINDOW_UPDATES * self.batch if "schedule" in self.additions else _PAPER_WARMUP
 
 
 @dataclass(frozen=True)
@@ -72,14 +79,14 @@ class Progress:
     @classmethod
     def start(cls, recipe: Recipe) -> Self:
         # The novelty bonus does the curriculum's job, and does it best with every option in play.
-        return cls(recipe.options if recipe.additions else min(2, recipe.options))
+        return cls(recipe.options if "all_options" in recipe.additions else min(2, recipe.options))
 
     def ramp(self, recipe: Recipe) -> float:
         """0 through the warm-up, then rising to 1: β's share of its full strength."""
         return min(max(self.episodes / recipe.warmup - 1, 0.0), 1.0)
 
     def learning_rate(self, recipe: Recipe) -> float:
-        return _LEARNING_RATE * (0.5**self.plateaus if recipe.additions else 1)
+        return _LEARNING_RATE * (0.5**self.plateaus if "schedule" in recipe.additions else 1)
 
     @property
     def saturated(self) -> bool:

@@ -16,9 +16,6 @@ MAX_IMAGE_VALUES = 1 << 26
 MAX_STATE_OPTIONS = 1 << 21
 """States within reach, times options."""
 
-_STAY = 4
-_NOTHING, _STOOD, _MOVED = 0, 1, 2  # What is remembered. A move is `_MOVED` + its number.
-
 
 class IndexedVectorEnv(ABC):
     actions: int
@@ -26,8 +23,6 @@ class IndexedVectorEnv(ABC):
     """How many episodes can run at once."""
     one_start: bool = False
     """Whether every episode is known to start in the same state."""
-    memories: int = 1
-    """How many things the agent can remember of its last move."""
 
     @abstractmethod
     def images(self, states: Indices | None = None) -> NDArray[np.float32]:
@@ -48,14 +43,6 @@ class IndexedVectorEnv(ABC):
     @abstractmethod
     def step(self, states: Indices, actions: Indices) -> Indices:
         """Each episode's next state. An episode that has ended stays where it is."""
-
-    def remember(self, before: Indices, actions: Indices, after: Indices) -> Indices:
-        """What each agent knows of the step that it just took."""
-        return np.zeros_like(after)
-
-    def prior_logits(self) -> NDArray[np.float32] | None:
-        """The policy's first logits, by state and memory, then action."""
-        return None
 
 
 class TabularVectorEnv(IndexedVectorEnv):
@@ -79,42 +66,6 @@ class TabularVectorEnv(IndexedVectorEnv):
 
     def step(self, states: Indices, actions: Indices) -> Indices:
         return self.successors[states, actions]
-
-
-class PassageVectorEnv(TabularVectorEnv):
-    """A map with passages one cell wide, in which the agent knows its last move.
-
-    Without it, the agent must ask its option which way is onward in every cell of a corridor. On
-    open floor it would let the agent decide once, at the spawn, and never again.
-    """
-
-    memories = _MOVED + _STAY
-
-    def __init__(
-        self,
-        successors: NDArray[Any],
-        spawns: Indices,
-        images: NDArray[Any],
-        passages: NDArray[np.bool_],
-    ) -> None:
-        super().__init__(successors, spawns, images)
-        self.passages = passages
-
-    def remember(self, before: Indices, actions: Indices, after: Indices) -> Indices:
-        return np.where(after == before, _STOOD, _MOVED + actions) * self.passages[after]
-
-    def prior_logits(self) -> NDArray[np.float32]:
-        """In a passage: avoid walls, seldom turn back, and having stopped, stay."""
-        logits = np.zeros((len(self), self.memories, self.actions), np.float32)
-        blocked = self.successors[:, None, :_STAY] == np.arange(len(self))[:, None, None]
-        logits[..., :_STAY] = -30 * blocked
-        for move in range(_STAY):
-            logits[:, _MOVED + move, move ^ 2] -= 15
-        logits[..., _STAY] = -1.5
-        logits[:, _STOOD, _STAY] = 9
-        logits[~self.passages] = 0
-        logits[..., _STAY] -= np.log(_STAY)  # Stay is weighed against the four moves together.
-        return logits.reshape(-1, self.actions)
 
 
 def within_reach(successors: NDArray[Any], spawns: NDArray[Any], horizon: int) -> Indices:

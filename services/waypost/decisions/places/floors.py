@@ -7,14 +7,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from waypost.arrays import Float32s, Float64s, Int32s
 from waypost.compiled import compiled
-from waypost.decisions.places.pillars import without_pillars
 from waypost.decisions.places.rings import INSIDE, Junction, Ring, Terrain, exits, junction, walk
-from waypost.maps.floor import Floor
-from waypost.maps.grid import GridMap
+from waypost.decisions.places.terrain import ClearedFloor
 
 OUTER = 2.6
 """The ring's outer edge. An alcove half as deep as its corridor is wide reaches 2.3, and a dead
@@ -31,7 +30,11 @@ FORKS = 2.0
 """So is one that is this near, if both fork away from each other, as in an oblique crossing."""
 
 _FORK_COSINE = np.cos(np.radians(60))
+_IN_LINE = np.cos(np.radians(20))
+_LONE_OPENING = 0.25
 _SAME_VERTEX = 0.1
+_DOORWAY = 0.75  # Of the width on its narrower side.
+_SPECK = 0.01  # Of the floor.
 _CRANNY = 8  # Cells to walk in search of wider floor.
 
 
@@ -39,44 +42,42 @@ def floor_junctions(
     state_of: Int32s, robot_radius: float = 0.0, resolution: float = 1.0
 ) -> list[Junction]:
     """`state_of` has each cell's state, or -1. The true walls stand `robot_radius` behind those."""
-    rows, columns = (np.flatnonzero((state_of >= 0).any(axis)) for axis in (1, 0))
-    box = state_of[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    state_of = np.pad(box, 1, constant_values=-1)
-    finder = _Finder(state_of >= 0, robot_radius / resolution)
-    own_states = state_of[finder.cells[:, 1], finder.cells[:, 0]]
-    found = (_on_floor(j, own_states, finder.cells, resolution) for j in finder.junctions())
-    return [j for j in found if j]
+    cleared = ClearedFloor.of(state_of, robot_radius / resolution)
+    # Noise leaves specks of floor behind the walls, with less room than the widest spot has.
+    pieces = ndimage.label(cleared.state_of >= 0)[0][cleared.state_of >= 0]
+    least = min(_SPECK * len(pieces), float(cleared.terrain.width.max()) ** 2)
+    sizeable = np.bincount(pieces) >= least
+    found = (
+        j
+        for j in _Finder(cleared, robot_radius / resolution).junctions()
+        if sizeable[pieces[j.states[0]]]
+    )
+    return [j for one in found if (j := _on_floor(one, cleared.own, cleared.cells, resolution))]
 
 
 class _Finder:
-    """The Voronoi vertices that have three exits, narrowest first, on the floor without pillars."""
+    """The Voronoi vertices of a floor without pillars, narrowest first."""
 
-    def __init__(self, drivable: NDArray[np.bool_], robot_radius: float) -> None:
-        free, found = without_pillars(drivable, robot_radius)
-        floor = Floor(GridMap.from_floor("", free, 8))
-        self.cells, self._margin = floor.cells, robot_radius + 0.5
-        width = 2 * (np.sqrt(floor.gaps[free], dtype=np.float32) + np.float32(robot_radius - 0.5))
-        self._terrain = Terrain.of(floor.successors(), 4, width)
+    def __init__(self, floor: ClearedFloor, robot_radius: float) -> None:
+        self.cells, self._terrain, found = floor.cells, floor.terrain, floor.vertices
+        self._margin = robot_radius + 0.5
         order = np.argsort(found.inner, kind="stable")
-        centres = floor.state_of[found.cells[order, 1], found.cells[order, 0]]
-        openings = _screen(self._terrain, centres, found.inner[order], self._margin)
-        kept = order[openings > 0]
-        self._centres, self._openings = centres[openings > 0], openings[openings > 0]
-        self._inner, self._walls = found.inner[kept].astype(np.float64), found.walls[kept]
+        self._state_of, self._walls = floor.state_of, found.walls[order]
+        self._centres = floor.state_of[found.cells[order, 1], found.cells[order, 0]]
+        self._inner = found.inner[order].astype(np.float64)
         self._clearance = self._inner + self._margin
+        self._openings = _screen(self._terrain, self._centres, found.inner[order], self._margin)
 
     def junctions(self) -> Iterator[Junction]:
+        replaced, openings = self._openings_onto_wide_floor()
+        yield from openings
+        forks = np.flatnonzero((self._openings > 0) & ~replaced)
         waiting = np.full(len(self.cells), -1, np.int32)
-        waiting[self._centres] = np.arange(len(self._centres))
-        middles: list[Float64s] = []
-        for index, middle, across in self._openings_onto_wide_floor():
-            waiting[self._centres[index]] = -1
-            if not middles or np.hypot(*(middles - middle).T).min() >= np.hypot(*across):
-                middles.append(middle)
-                yield self._at_opening(index, middle, across)
-        for index in range(len(self._centres))[::-1]:
+        waiting[self._centres[forks]] = forks
+        for index in forks[::-1].tolist():
             if waiting[self._centres[index]] >= 0:
-                group = self._same_junction(index, waiting)
+                waiting[self._centres[index]] = -1
+                group = np.array([index, *sorted(self._partners(index, waiting))])
                 waiting[self._centres[group]] = -1
                 yield (len(group) > 1 and self._merged(group)) or self._alone(index)
 
@@ -89,19 +90,40 @@ class _Finder:
         radius = EXTENT * clearance - self._margin
         return self._ball(int(self._centres[index]), inner, clearance, radius)
 
-    def _same_junction(self, index: int, waiting: Int32s) -> Int32s:
-        """A vertex, then the narrower ones that are part of its junction."""
-        clearance, terrain = self._clearance[index], self._terrain
-        states = walk(terrain, int(self._centres[index]), FORKS * clearance)
-        states = states[waiting[states] >= 0]
-        others, away = waiting[states], terrain.distance[states]
+    def _partners(self, index: int, waiting: Int32s) -> set[int]:
+        """The narrower vertices that are part of this one's junction."""
+        centre, clearance = int(self._centres[index]), self._clearance[index]
+        others, away = self._within(centre, FORKS * clearance, waiting)
         facing = np.minimum(self._openings[others], min(FACING * clearance, self._openings[index]))
-        same = (away + self._clearance[others] < NESTED * clearance) | (away < facing)
-        for row in np.flatnonzero(~same):
-            same[row] = self._forks_away(index, others[row]) and self._forks_away(
-                others[row], index
-            )
-        return others[same]
+        partners = self._nested(centre, waiting) | set(others[away < facing].tolist())
+        for other in set(others.tolist()) - partners:
+            if self._forks_away(index, other) and self._forks_away(other, index):
+                partners.add(other)
+        if (middle := _uphill(self._terrain, centre)) != centre:
+            waiting[centre] = index
+            in_room = self._nested(middle, waiting)
+            waiting[centre] = -1
+            partners |= in_room if index in in_room else set()
+        return partners - {index}
+
+    def _within(self, centre: int, limit: float, waiting: Int32s) -> tuple[Int32s, Float32s]:
+        states = walk(self._terrain, centre, float(limit))
+        states = states[waiting[states] >= 0]
+        return waiting[states], self._terrain.distance[states]
+
+    def _nested(self, centre: int, waiting: Int32s) -> set[int]:
+        """The vertices whose free disc lies within `NESTED` of this one, with no doorway between."""
+        clearance, nested = self._terrain.width[centre] / 2, set()
+        others, away = self._within(centre, NESTED * clearance, waiting)
+        far_side = away + self._terrain.width[self._centres[others]] / 2
+        for other in others[far_side <= NESTED * clearance + 0.5].tolist():
+            ends = self.cells[[centre, self._centres[other]]]
+            columns, rows = np.linspace(*ends, int(2 * clearance) + 2).round().astype(int).T
+            line = self._state_of[rows, columns]
+            widths = np.where(line >= 0, self._terrain.width[line], 0)
+            if widths.min() >= _DOORWAY * min(widths[0], widths[-1]):
+                nested.add(other)
+        return nested
 
     def _forks_away(self, index: int, other: int) -> bool:
         here, there = self.cells[self._centres[[index, other]]]
@@ -112,35 +134,69 @@ class _Finder:
     def _merged(self, group: Int32s) -> Junction | None:
         """The smallest ball that holds those of a group, if it still has three exits."""
         terrain, clearance = self._terrain, self._clearance[group[0]]
-        near = walk(terrain, int(self._centres[group[0]]), clearance).copy()
+        spread = np.hypot(*np.ptp(self.cells[self._centres[group]], axis=0)) + clearance
+        near = walk(terrain, int(self._centres[group[0]]), spread).copy()
         needed = np.zeros(len(near))
         for index in group:
-            walk(terrain, int(self._centres[index]), FORKS * clearance)
+            walk(terrain, int(self._centres[index]), spread)
             needed = np.maximum(needed, terrain.distance[near] + self._inner[index])
-        inner, radius = needed.min(), max(EXTENT * clearance - self._margin, needed.min())
+        centre, inner = int(near[needed.argmin()]), needed.min()
         if inner == np.inf:
             return None
+        clearance = max(clearance, terrain.width[centre] / 2)
         # The ring keeps about the outer edge that the widest vertex gave it.
-        scale = max(clearance - (inner - self._inner[group[0]]) / 2, clearance / 2)
-        whole = self._ball(int(near[needed.argmin()]), inner, scale, radius)
+        scale = np.clip(
+            clearance - (inner + self._margin - clearance) / 2, clearance / 2, clearance
+        )
+        whole = self._ball(centre, inner, scale, max(EXTENT * clearance - self._margin, inner))
         return whole if len(whole.mouths) > 2 else None
 
-    def _openings_onto_wide_floor(self) -> Iterator[tuple[int, Float64s, Int32s]]:
-        """The vertex, middle and span of each narrow opening that is in a row of its like, or past
-        which the floor goes on both ways. Its vertex is far out on the floor; the choice is not."""
+    def _openings_onto_wide_floor(self) -> tuple[NDArray[np.bool_], list[Junction]]:
+        """A narrow opening's vertex is far out on the floor, but the choice is not.
+
+        It gives way to a junction at the opening, if that is in a row of its like or the floor goes
+        on past it both ways. Returns which vertices gave way, and those junctions.
+        """
         spans = self._walls - np.roll(self._walls, 1, axis=1)
         each, shortest = np.arange(len(spans)), np.hypot(*spans.T).argmin(0)
         spans = spans[each, shortest]
         middles, lengths = self._walls[each, shortest] - spans / 2, np.hypot(*spans.T)
         narrow = np.flatnonzero(lengths - 2 + 2 * self._margin < NARROW * self._clearance)
-        nearby = KDTree(middles[narrow]).query_ball_point(middles[narrow], self._clearance[narrow])
-        chosen = set()
-        for index, others in zip(narrow.tolist(), nearby, strict=True):
-            in_row = np.hypot(*(middles[narrow[others]] - middles[index]).T).max() > lengths[index]
-            widths = self._terrain.width[self._alone(index).mouths]
-            if in_row or np.count_nonzero(widths >= self._clearance[index]) > 1:
-                chosen.update(narrow[others].tolist())
-        return ((index, middles[index], spans[index]) for index in sorted(chosen))
+        alike = KDTree(middles[narrow]).query_ball_point(middles[narrow], 0.9 * lengths[narrow])
+        openings, seen = {}, np.zeros(len(spans), bool)
+        for index, same in zip(narrow.tolist(), alike, strict=True):
+            if not seen[index] and self._leads_somewhere(index, middles[index], lengths[index]):
+                openings[index] = narrow[same]
+            seen[narrow[same]] = True
+        firsts = list(openings)
+        rows = KDTree(middles[firsts]).query_ball_point(middles[firsts], self._clearance[firsts])
+        in_row = set()
+        for index, row in zip(firsts, rows, strict=True):
+            for other in (firsts[number] for number in row):
+                along = middles[other] - middles[index]
+                if abs(along @ spans[index]) > _IN_LINE * np.hypot(*along) * lengths[index]:
+                    in_row |= {index, other}
+        replaced, junctions = np.zeros(len(spans), bool), []
+        for index, same in openings.items():
+            if index in in_row or self._is_passed_by(index, lengths[index]):
+                replaced[same] = True
+                junctions.append(self._at_opening(index, middles[index], spans[index]))
+        return replaced, junctions
+
+    def _is_passed_by(self, index: int, length: float) -> bool:
+        """Whether floor far wider than an opening goes on past it both ways."""
+        clearance = self._clearance[index]
+        if length - 2 + 2 * self._margin >= _LONE_OPENING * clearance:
+            return False
+        return bool(np.sum(self._terrain.width[self._alone(index).mouths] >= clearance) > 1)
+
+    def _leads_somewhere(self, index: int, middle: Float64s, length: float) -> bool:
+        """Whether an opening has an exit on each side, as no alcove or notch does."""
+        column, row = np.floor(middle + 0.5).astype(int)
+        inner, width = length / 2, length - 2 + 2 * self._margin
+        outer = inner + max(2 * width + 2, NARROW * self._clearance[index])
+        centre, ring = int(self._state_of[row, column]), Ring(inner, inner + 1.5, outer, outer)
+        return centre >= 0 and len(exits(self._terrain, centre, ring)[1]) > 1
 
     def _at_opening(self, index: int, middle: Float64s, across: Int32s) -> Junction:
         """A ball just before an opening. Its exits are that, and left, ahead and right."""
@@ -158,6 +214,18 @@ class _Finder:
         used, pieces = np.unique(quadrants, return_inverse=True)
         terrain.piece[states], terrain.piece[outside] = INSIDE, pieces
         return junction(terrain, states, len(used), radius)
+
+
+@compiled
+def _uphill(terrain: Terrain, state: int) -> int:
+    """Where the floor stops widening, from a state."""
+    start = -1
+    while state != start:
+        start = state
+        for other in terrain.neighbours[start]:
+            if other >= 0 and terrain.width[other] > terrain.width[state]:
+                state = other
+    return state
 
 
 @compiled

@@ -1,5 +1,7 @@
 """The junctions of a graph that has no geometry, by counting moves."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -12,6 +14,8 @@ OUTER = 2.1
 """The ring's outer edge, in radii. The corners of a square room are 2 from its centre."""
 
 _MOST_NEIGHBOURS = 64
+_DEEPER = 4  # Moves beyond a ball of several states. Stray states at the sides reach less far.
+_THINNED = 6  # A ball stands for those whose centres are within its radius over this.
 _GROWTH = 1.2
 _SLACK = 1.5
 """A ball may grow to this many times the size at which its ring first parts, and one move more."""
@@ -23,18 +27,21 @@ def graph_junctions(successors: Int32s) -> list[Junction] | None:
 
     Most states of a maze lie in a passage, whose ring parts in two. Few states of a puzzle do.
     """
-    count, neighbours = len(successors), _undirected(successors)
+    count, (sources, actions) = len(successors), np.nonzero(successors >= 0)
+    neighbours = neighbours_of(sources, successors[sources, actions], count)
     terrain = Terrain.of(neighbours, neighbours.shape[1], np.ones(count, np.float32))
     parts_at, taken = np.full(count, np.inf), np.zeros(count, bool)
     trying = neighbours[:, 0] >= 0
     found, moving, inner, work = [], trying.sum(), 0, _WORK[0] + _WORK[1] * count
     while work > 0 and trying.any():
-        outer = float(max(round(OUTER * (inner + 0.5)), 2))
+        outer = float(max(round(OUTER * (inner + 0.5)), inner + _DEEPER if inner else 2))
         ring = Ring(float(inner), outer, outer, outer)
         forks, work = _survey(terrain, ring, taken, trying, parts_at, work)
         centres = np.flatnonzero(forks)
         central = np.append(forks, False)[neighbours[centres]].sum(1)
-        for centre in centres[np.argsort(-central, kind="stable")].tolist():
+        # A stray chain of states makes a fork of one ball, but not of those beside it.
+        agreed = np.count_nonzero(central >= min(inner, 2) * (inner < _THINNED))
+        for centre in centres[np.argsort(-central, kind="stable")[:agreed]].tolist():
             states, widths = exits(terrain, centre, ring)
             inside = states[terrain.piece[states] == INSIDE]
             if not taken[inside].any():
@@ -45,11 +52,9 @@ def graph_junctions(successors: Int32s) -> list[Junction] | None:
     return found if (parts_at < np.inf).sum() * 2 >= moving else None
 
 
-def _undirected(successors: Int32s) -> Int32s:
-    """Each state's neighbours by a move in either direction, padded with -1."""
-    count, (sources, actions) = len(successors), np.nonzero(successors >= 0)
-    ends = sources, successors[sources, actions]
-    moves = sparse.csr_array((np.ones(len(sources), bool), ends), (count, count))
+def neighbours_of(sources: NDArray[Any], targets: NDArray[Any], count: int) -> Int32s:
+    """Each state's neighbours by one of these moves, in either direction, padded with -1."""
+    moves = sparse.csr_array((np.ones(len(sources), bool), (sources, targets)), (count, count))
     both = (moves + moves.T).tocsr()
     degrees = np.diff(both.indptr)
     columns = np.arange(np.clip(degrees.max(), 1, _MOST_NEIGHBOURS))
@@ -83,7 +88,7 @@ def _survey(
             free = free and not (taken[state] and terrain.distance[state] <= ring.inner)
         forks[centre] = free and len(widths) > 2
         for state in states:
-            if terrain.distance[state] > ring.inner / 4:
+            if terrain.distance[state] > ring.inner / _THINNED:
                 break
             waiting[state], trying[state] = False, free and trying[state]
             if len(widths) > 1:

@@ -27,8 +27,15 @@ def without_pillars(free: Mask, margin: float) -> tuple[Mask, Vertices]:
         touched = obstacles[found.walls[..., 1], found.walls[..., 0]]
         clearance = found.inner[:, None] + margin + 0.5
         least, most = np.full(count + 1, np.inf), np.zeros(count + 1)
-        np.minimum.at(least, touched, clearance)
+        # Between two bumps of a ragged wall lies a vertex that says nothing of the room.
+        across = np.hypot(*(np.roll(found.walls, 1, axis=1) - np.roll(found.walls, 2, axis=1)).T).T
+        one_wall = np.roll(touched, 1, axis=1) == np.roll(touched, 2, axis=1)
+        bumps = (one_wall & (across < size[touched] / 2 + clearance)) | (
+            ~one_wall & one_wall.any(1, keepdims=True)
+        )
+        np.minimum.at(least, touched, np.where(bumps, np.inf, clearance))
         np.maximum.at(most, touched, clearance)
+        least = np.minimum(least, most)
         limit = np.full(count + 1, LONE_PILLAR)
         one, other = touched, np.roll(touched, 1, axis=1)
         peers = (one != other) & (size[one] < 2 * size[other]) & (size[other] < 2 * size[one])

@@ -27,6 +27,8 @@ class Terrain(NamedTuple):
     """Of the free space at each state."""
     distance: Float32s
     """From the centre of the last search. Infinite where it did not come."""
+    neck: Float32s
+    """The narrowest spot on the widest way out from the ball of the last search."""
     piece: Int32s
     reached: Int32s
     """The number of states that the last search came to, then those states, nearest first."""
@@ -36,8 +38,9 @@ class Terrain(NamedTuple):
     def of(cls, neighbours: Int32s, straight: int, width: Float32s) -> Self:
         count = len(neighbours)
         distance, reached = np.full(count, np.inf, np.float32), np.zeros(count + 1, np.int32)
+        neck, piece = np.empty_like(distance), np.empty_like(reached)
         queues = np.empty((2, count + 1), np.int32)
-        return cls(neighbours, straight, width, distance, np.empty_like(reached), reached, queues)
+        return cls(neighbours, straight, width, distance, neck, piece, reached, queues)
 
 
 @compiled
@@ -104,11 +107,11 @@ def exits(terrain: Terrain, centre: int, ring: Ring) -> tuple[Int32s, Float64s]:
     for state in states:
         if distance[state] <= ring.inner + _ROUNDING:
             continue
-        own, nearest = INSIDE, np.inf
+        own, nearest, neck = INSIDE, np.inf, 0.0
         for other in terrain.neighbours[state]:
             if other < 0 or distance[other] == np.inf or piece[other] == INSIDE:
                 continue
-            met = _root(parent, piece[other])
+            met, neck = _root(parent, piece[other]), max(neck, terrain.neck[other])
             if own == INSIDE or met == own:
                 own, nearest = met, min(nearest, distance[other])
             elif distance[state] <= ring.joined + _ROUNDING or not (
@@ -128,8 +131,12 @@ def exits(terrain: Terrain, centre: int, ring: Ring) -> tuple[Int32s, Float64s]:
             count += 1
         piece[state] = own
         reach[own] = max(reach[own], distance[state] + terrain.width[state])
+        width = terrain.width[state]
         if distance[state] <= ring.inner + _DIAGONAL + _ROUNDING:
-            opening[own] = max(opening[own], terrain.width[state])
+            opening[own], neck = max(opening[own], width), width
+        elif width > 2 * (neck + 1):  # A room behind a door.
+            opening[own] = min(opening[own], neck)
+        terrain.neck[state] = min(neck, width)
 
     numbers, widths = np.full(count, INSIDE, np.int32), np.empty(count)
     found = 0
