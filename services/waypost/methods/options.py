@@ -16,7 +16,6 @@ from waypost.abstraction.estimators.map_cells import MapCells
 from waypost.abstraction.estimators.samples import CELLS, NearestSample
 from waypost.decisions.options.listed import map_envs, minigrid_envs, reach_on_map, region_envs
 from waypost.decisions.options.measured import Measured
-from waypost.decisions.options.tabular import solve
 from waypost.decisions.options.recipe import ADDITIONS, Addition, Recipe
 from waypost.decisions.options.regions import Regions
 from waypost.decisions.options.stepping import (
@@ -25,6 +24,7 @@ from waypost.decisions.options.stepping import (
     minigrid_images,
     observation_images,
 )
+from waypost.decisions.options.tabular import solve
 from waypost.decisions.options.vector_envs import IndexedVectorEnv, Indices
 from waypost.decisions.points import decision_points
 from waypost.decisions.result import Decisions, Places

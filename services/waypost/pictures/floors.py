@@ -96,10 +96,10 @@ class Canvas:
         axes.spines[:].set_visible(False)
         return axes
 
-    def add_score_bar(self, scale: ScalarMappable, note: str = "") -> None:
+    def add_score_bar(self, scale: ScalarMappable) -> None:
         axes = self._add_axes(self._right + 0.18, 0.14, self._page[1] - _BOTTOM - _TOP)
         bar = self.figure.colorbar(scale, cax=axes)
-        bar.set_label(f"decision score, bits a visit{note}", fontsize=9, color=INK)
+        bar.set_label("decision score, bits a visit", fontsize=9, color=INK)
         axes.spines[:].set_visible(False)
 
     def add_key(self, colour: str, label: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import Circle
 from matplotlib.patheffects import withStroke
@@ -25,13 +26,13 @@ HEAT = LinearSegmentedColormap.from_list(
     "waypost", [FLOOR, "#fde9a9", "#fbb95a", "#f2743b", "#d3304a", "#8a1253"]
 )
 ROUTE, START, OBSTACLE, UNVISITED = "#1667d9", "#12a06a", "#7a52b3", "#dfe6ee"
-WAY_OUT = "#e0218a"
+WAY_OUT, TRAFFIC = "#e0218a", "#c5dbe0"
 
 
 _MOST_POINTS = 150
 _CROWDED_ROUTE = 40
-_PALEST = 0.3
-_THINNEST = 1.0  # Points.
+_TRAILS = 0.9  # Of its colour, the most that traffic shows.
+_THINNEST, _LEAST_SPOKE = 1.0, 9.0  # Points.
 
 
 def draw_scores(
@@ -54,13 +55,16 @@ def draw_scores(
     occupied, scores, traffic = occupied[seen], scores[seen], traffic[seen]
 
     scale = Normalize(0, _top_of_scale(scores))
-    heat = HEAT(scale(_thickened(canvas, occupied, scores)), bytes=True)[:, :3]
-    strength = _thickened(canvas, occupied, _strength(traffic))[:, None]
-    colours.reshape(-1, 3)[occupied] = strength * heat + (1 - strength) * rgb(FLOOR)
+    shown = _thickened(canvas, occupied, scores)
+    heat = HEAT(scale(shown), bytes=True)[:, :3]
+    busy = _TRAILS * _share_of_busiest(traffic)[:, None]
+    trails = busy * rgb(TRAFFIC) + (1 - busy) * colours.reshape(-1, 3)[occupied]
+    colours.reshape(-1, 3)[occupied] = np.where(shown[:, None] > 0, heat, trails)
+    canvas.add_key(TRAFFIC, "busy routes")
     canvas.paint(colours)
     if len(unvisited):
         canvas.add_key(UNVISITED, "never visited")
-    canvas.add_score_bar(ScalarMappable(scale, HEAT), "; paler where few trips pass")
+    canvas.add_score_bar(ScalarMappable(scale, HEAT))
     for x, y, *radius in obstacles:
         disc = Circle((x, y), max(*radius, grid.resolution / 2, 0), color=OBSTACLE, zorder=3.5)
         canvas.axes.add_artist(disc)
@@ -74,30 +78,38 @@ def draw_scores(
 
 
 def _thickened(canvas: Canvas, occupied: NDArray[np.intp], values: Float32s) -> Float32s:
-    """The greatest value around each cell, so that a ridge one cell wide shows on a large map."""
+    """The greatest value around each cell, so that a place one cell wide shows on a large map."""
     field = np.zeros(canvas.grid.shape, np.float32)
     field.flat[occupied] = values
     return ndimage.maximum_filter(field, math.ceil(_THINNEST / canvas.cell_points)).flat[occupied]
 
 
-def _strength(traffic: Float32s) -> Float32s:
-    """How much of its colour each cell keeps. A high score matters little where no trip passes."""
-    busy = np.quantile(traffic[traffic > 0], 0.85) if (traffic > 0).any() else 1.0
-    return (np.nan_to_num(traffic) / np.float32(busy)).clip(_PALEST, 1)
+def _share_of_busiest(traffic: Float32s) -> Float32s:
+    busy = np.quantile(traffic[traffic > 0], 0.95) if (traffic > 0).any() else 1.0
+    return (traffic / np.float32(busy)).clip(0, 1)
 
 
 def _top_of_scale(scores: Float32s) -> float:
     """High enough for nearly every cell, so that a few outliers do not wash out the rest."""
     positive = scores[scores > 0]
-    return max(float(np.quantile(positive, 0.999)), 0.01) if len(positive) else 1.0
+    return max(float(np.quantile(positive, 0.999)), 1.0) if len(positive) else 1.0
 
 
 def _draw_points(canvas: Canvas, model: Model, plan: Plan | None) -> None:
-    strongest = [point.position for point in model.decision_points(_MOST_POINTS)]
+    points = model.decision_points(_MOST_POINTS)
+    strongest, page_units = (
+        [point.position for point in points],
+        canvas.cell_points / canvas.grid.resolution,
+    )
+    wide = [point for point in points if point.radius * page_units > _LEAST_SPOKE]
+    if spokes := [np.array([point.position, way]) for point in wide for way in point.exits]:
+        canvas.axes.add_collection(
+            LineCollection(spokes, colors=INK, lw=0.7, alpha=0.55, label="exit")
+        )
     passed = plan.decisions if plan else []
     every = len(strongest) == len(model.decisions.points)
     label = "decision point" if every else f"top {len(strongest)} decision points"
-    side = canvas.marker_side
+    side = min(canvas.marker_side, 9)
     size, width = (side, 2) if len(passed) <= _CROWDED_ROUTE else (0.6 * side, 1.2)
     rings: list[tuple[Any, dict[str, Any]]] = [
         (list(set(strongest) - set(passed)), {"s": side**2, "ec": INK, "lw": 0.9, "label": label}),

@@ -74,7 +74,8 @@ def guidance_message(guidance: Guidance, stamp: dict[str, Any]) -> pb.ReplanResp
 
 
 def _turn(turn: Turn) -> pb.Turn:
-    return pb.Turn(**vars(turn) | {"place": _position(turn.place), "exit": _position(turn.exit)})
+    positions: dict[str, Any] = {"place": _position(turn.place), "exit": _position(turn.exit)}
+    return pb.Turn(**vars(turn) | positions)
 
 
 def _discs(obstacles: Iterable[pb.Obstacle]) -> list[tuple[float, float, float]]:

@@ -36,9 +36,16 @@ class Regions:
     @classmethod
     def of(cls, floor: Floor) -> Self | None:
         """None for a small map or a single room, in cells: there each cell is a good state."""
-        cleared = ClearedFloor.of(floor.state_of, floor.safety.robot_radius / floor.grid.resolution)
+        # A corridor two cells wide has no cell in its middle, so its cells are split in four.
+        squares = (
+            ndimage.binary_opening(floor.drivable, np.ones((n, n), bool)).sum() for n in (2, 3)
+        )
+        split = 2 if 2 * next(squares) > len(floor.cells) > 2 * next(squares) else 1
+        state_of = floor.state_of.repeat(split, 0).repeat(split, 1)
+        cleared = ClearedFloor.of(
+            state_of, split * floor.safety.robot_radius / floor.grid.resolution
+        )
         terrain, free = cleared.terrain, cleared.state_of >= 0
-        # Where the width is even, no cell lies in the middle, so two lanes seem one cell wide.
         broad = ndimage.binary_opening(free, np.ones((2, 2), bool))[free]
         reach = np.where(
             broad | bool(floor.grid.frame), np.maximum(terrain.width / 2 + 0.5, 1.5), 0
@@ -47,8 +54,8 @@ class Regions:
         order = np.lexsort((-openness, -reach)).astype(np.int32)
         order = order[cleared.own[order] >= 0]
         labels, centres = _tessellate(terrain, order, reach)
-        one_room, merged = len(centres) <= _ROOM_REGIONS, len(centres) < len(order)
-        if not floor.grid.frame and (one_room or (merged and len(order) <= _FEW_CELLS)):
+        one_room, merged = len(centres) <= _ROOM_REGIONS, len(centres) < len(floor.cells)
+        if not floor.grid.frame and (one_room or (merged and len(floor.cells) <= _FEW_CELLS)):
             return None
         if one_room:
             reach = np.minimum(reach, np.float32(len(order) ** 0.5 / _ROOM_SIDE))
@@ -57,7 +64,10 @@ class Regions:
         while len(centres) > MAX_REGIONS + islands:
             labels, centres = _tessellate(terrain, order, np.maximum(reach, least))
             least *= np.float32(1.3)
-        return cls(floor, labels[cleared.own >= 0], cleared.own[centres])
+        own = np.empty(len(floor.cells), np.int32)
+        own[cleared.own[order[::-1]]] = labels[order[::-1]]
+        own[cleared.own[centres]] = np.arange(len(centres))
+        return cls(floor, own, cleared.own[centres])
 
     @cached_property
     def _borders(self) -> tuple[Int32s, Int32s]:

@@ -112,13 +112,13 @@ class _Finder:
         return waiting[states], self._terrain.distance[states]
 
     def _nested(self, centre: int, waiting: Int32s) -> set[int]:
-        """The vertices whose free disc lies within `NESTED` of this one, with no doorway between."""
+        """The vertices whose free disc lies within `NESTED` of here, with no door between."""
         clearance, nested = self._terrain.width[centre] / 2, set()
         others, away = self._within(centre, NESTED * clearance, waiting)
         far_side = away + self._terrain.width[self._centres[others]] / 2
         for other in others[far_side <= NESTED * clearance + 0.5].tolist():
-            ends = self.cells[[centre, self._centres[other]]]
-            columns, rows = np.linspace(*ends, int(2 * clearance) + 2).round().astype(int).T
+            here, there = self.cells[[centre, self._centres[other]]]
+            columns, rows = np.linspace(here, there, int(2 * clearance) + 2).round().astype(int).T
             line = self._state_of[rows, columns]
             widths = np.where(line >= 0, self._terrain.width[line], 0)
             if widths.min() >= _DOORWAY * min(widths[0], widths[-1]):

@@ -24,7 +24,7 @@ class ClearedFloor(NamedTuple):
 
     @classmethod
     def of(cls, state_of: Int32s, robot_radius: float) -> Self:
-        """`state_of` has each cell's state, or -1. Walls stand `robot_radius` cells behind those."""
+        """`state_of` has each cell's state, or -1. Walls stand `robot_radius` cells back."""
         rows, columns = (np.flatnonzero((state_of >= 0).any(axis)) for axis in (1, 0))
         box = state_of[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         state_of = np.pad(box, 1, constant_values=-1)
