@@ -97,5 +97,11 @@ class GoalCache:
     def get(self, goal: Hashable, solve: Callable[[], V]) -> V:
         return SOLVED_GOALS.get((self, goal), solve)
 
+    def peek(self, goal: Hashable) -> Any:
+        return SOLVED_GOALS.peek((self, goal))
+
+    def put(self, goal: Hashable, solved: Sized) -> None:
+        self.get(goal, lambda: solved)
+
     def __contains__(self, goal: Hashable) -> bool:
         return SOLVED_GOALS.peek((self, goal)) is not None

@@ -60,8 +60,11 @@ class Search:
         saved, verdict = self._run.resume(), None
         for index, name in enumerate(self._settings.estimators):
             try:
-                for finalists in ladder[name](Stage(self._run, saved, index)):
-                    verdict = self._judge(finalists)
+                stage = Stage(self._run, saved, index)
+                verdicts = (
+                    self._tiles(stage) if name == "tiles" else map(self._judge, ladder[name](stage))
+                )
+                for verdict in verdicts:
                     if verdict.final and verdict.share >= _NOTHING_TO_GAIN:
                         break
             except Unsuited as reason:
@@ -71,7 +74,8 @@ class Search:
         if verdict is None:
             reasons = "; ".join(f"{name} was {why}" for name, why in self.tried.items())
             raise Refused("UNSUPPORTED", f"no estimator suits {self._simulator.name}: {reasons}")
-        verdict = replace(verdict, learned=self._with_held_out(verdict.learned))
+        if isinstance(verdict.learned, Learned):
+            verdict = replace(verdict, learned=self._with_held_out(verdict.learned))
         steps = {
             "transitions": self._spent,
             "verdict_steps": self._verdict_steps + self._referee.steps,
@@ -86,6 +90,33 @@ class Search:
     def _left(self) -> int | None:
         cap = self._settings.transitions
         return cap and cap - self._spent
+
+    def _tiles(self, run: Run) -> Iterator[Verdict]:
+        """A rule that fails is never the last word, as the world may only look like tiles."""
+        if all(len(part.kept_shape) < 3 for part in self._simulator.spec.parts):
+            raise Unsuited("the observations hold no picture")
+        from waypost.abstraction.tiles.candidate import goal_verdict as tile_goal_verdict
+        from waypost.abstraction.tiles.learning import TileLearner
+
+        learner = TileLearner(self._simulator, self._settings, self._seed, run)
+        try:
+            for candidate in learner.improve(self._left):
+                verdict, self._other_steps = None, learner.step_count
+                if candidate.paid and self._settings.keep != "control":
+                    self._rewarded = True
+                    self.tried["tiles"] = f"returned {self._referee.enter([candidate]):.4g}"
+                    verdict = self._referee.verdict()
+                    verdict = replace(verdict, final=verdict.final and not verdict.problems)
+                if not verdict or (not verdict.final and candidate.reward_is_hidden):
+                    goals, steps = tile_goal_verdict(candidate, self._simulator, self._run)
+                    self._verdict_steps += steps
+                    if not (verdict and goals.problems):
+                        verdict = self._best_goals = goals
+                        self.tried["tiles"] = f"reached {goals.share:.0%} of goals"
+                assert verdict
+                yield verdict
+        finally:
+            self._other_steps = learner.step_count
 
     def _exact(self, run: Run) -> Iterator[list[Learned]]:
         for (learned,) in self._looped(ExactLearner(self._simulator, self._settings), run):
@@ -108,10 +139,13 @@ class Search:
     def _looped(self, learner: Learner, run: Run) -> Iterator[list[Learned]]:
         cap, auto = self._settings.transitions, self._settings.keep == "auto"
         if not self._loop.step_count:
-            self._loop.begin(min(_FIRST_STEPS, max((cap or 10**9) // 8, 50)), run)
+            first = min(_FIRST_STEPS, max((cap or 10**9) // 8, 50))
+            if self._left is not None and self._left < first:
+                raise Unsuited("too few of the 'transitions' are left")
+            self._loop.begin(first, run)
         # Steps to spare beyond the usual go to this learner, unless a teacher could use them.
         usual = learner.usual_steps
-        budget = usual if not cap or (cap > 8 * usual and auto) else cap
+        budget = usual if not cap or (cap > 8 * usual and auto) else cap - self._other_steps
         for finalists in self._loop.improve(learner, budget, run):
             self._referee.best_episode, last = self._loop.best_episode, finalists[0]
             if auto and self._left == 0 and not (last.settled or last.counts.rewards.any()):

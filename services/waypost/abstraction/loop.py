@@ -15,6 +15,7 @@ import numpy as np
 from waypost.abstraction.learned import Learned
 from waypost.abstraction.sensors import Sensors
 from waypost.abstraction.settings import Settings
+from waypost.abstraction.stages import Round
 from waypost.arrays import Float64s
 from waypost.experience.rollout import Policy, collect
 from waypost.experience.simulator import Simulator
@@ -92,7 +93,7 @@ class Loop:
         fits: dict[int, Learned] = {}
         while True:
             figures = {"return": returns[-1]} if returns else {}
-            shown = _Round(run, f"learning {learner.name} states", len(self.steps), budget, figures)
+            shown = Round(run, f"learning {learner.name} states", len(self.steps), budget, figures)
             fit = self._fit(learner, len(self.steps), shown)
 
             room, best = budget - len(self.steps), _best(sizes, returns, learner.finalists - 1)
@@ -167,17 +168,3 @@ class Loop:
 def _best(sizes: list[int], returns: list[float], count: int) -> list[int]:
     """The sizes of the rounds that played best. Of equals, the later had more to learn from."""
     return [size for _, size in sorted(zip(returns, sizes, strict=True), reverse=True)[:count]]
-
-
-@dataclass
-class _Round(Run):
-    """Shows a round's parts as one stage, with the latest return."""
-
-    run: Run
-    stage: str
-    done: int
-    total: int
-    figures: dict[str, float]
-
-    def report(self, stage: str, done: float, total: float, **figures: float) -> None:
-        self.run.report(self.stage, self.done, self.total, **self.figures)

@@ -1,6 +1,7 @@
 """Act in closed loop on a model's abstract states."""
 
 import warnings
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -11,7 +12,7 @@ from waypost.abstraction import stalls
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.episode_memory import EpisodeMemory
-from waypost.abstraction.estimators import Observed
+from waypost.abstraction.estimators import Estimator, Observed
 from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.arrays import Float32s, Int64s
 from waypost.errors import InvalidInput, Refused
@@ -85,24 +86,15 @@ class Answers(NamedTuple):
     distance: Float32s
 
 
-@dataclass
-class Policy:
-    estimator: ObservedStates
-    counts: Counts
-    action_spec: ActionSpec
-    choices: Choices
-    goal_states: Int64s | None
-    """The states that the goal stands for; None if the policy pursues rewards."""
-    strict: bool
-    unknown_count: int = 0
-    """How many unknown observations this policy has been shown."""
-    memory: EpisodeMemory = field(default_factory=EpisodeMemory)
-    """Row i of every batch is taken to continue the same episode."""
+class Actor(ABC):
+    """What every policy offers, however it decides."""
 
-    @property
-    def actions(self) -> NDArray[np.int32]:
-        """The number of the action in each state."""
-        return self.choices.actions
+    estimator: Estimator
+    action_spec: ActionSpec
+    goal_states: Int64s | None
+    strict: bool
+    unknown_count: int
+    memory: EpisodeMemory
 
     def reset(self) -> None:
         """Start an episode: forget the past."""
@@ -157,8 +149,49 @@ class Policy:
         actions = self.action_spec.to_env(decided.numbers)
         return np.array(actions) if batched else actions[0], decided
 
+    def _checked(self, decided: Answers) -> Answers:
+        count = int(np.count_nonzero(decided.unknown))
+        self.unknown_count += count
+        if count and self.strict:
+            raise Refused("UNKNOWN_OBSERVATION", self._unknown(float(decided.distance.max())))
+        return decided
+
+    @abstractmethod
     def player(self, batch: "Batch") -> NDArray[Any]:
         """The policy as a rollout takes it. It never refuses."""
+
+    @abstractmethod
+    def route(self, state: int) -> list[int]:
+        """The states that the policy expects to pass from `state` on."""
+
+    @abstractmethod
+    def _decide(self, observations: Observations) -> Answers: ...
+
+    @abstractmethod
+    def _unknown(self, distance: float) -> str:
+        """Why an observation at this distance is refused."""
+
+
+@dataclass
+class Policy(Actor):
+    estimator: ObservedStates
+    counts: Counts
+    action_spec: ActionSpec
+    choices: Choices
+    goal_states: Int64s | None
+    """The states that the goal stands for; None if the policy pursues rewards."""
+    strict: bool
+    unknown_count: int = 0
+    """How many unknown observations this policy has been shown."""
+    memory: EpisodeMemory = field(default_factory=EpisodeMemory)
+    """Row i of every batch is taken to continue the same episode."""
+
+    @property
+    def actions(self) -> NDArray[np.int32]:
+        """The number of the action in each state."""
+        return self.choices.actions
+
+    def player(self, batch: "Batch") -> NDArray[Any]:
         self.memory.clear(batch.envs[batch.steps == 0])
         return self._decide(batch.observations, False, batch.envs).numbers
 
@@ -212,16 +245,11 @@ class Policy:
         recent[slots] = stalls.remembered(recent[slots], near[:, 0] * count + numbers)
         return numbers
 
-    def _checked(self, decided: Answers) -> Answers:
-        count = int(np.count_nonzero(decided.unknown))
-        self.unknown_count += count
-        if count and self.strict:
-            message = (
-                f"the observation is {decided.distance.max():.3g} from the nearest state with a "
-                f"known action; known ones lie within {self.estimator.radius:.3g}"
-            )
-            raise Refused("UNKNOWN_OBSERVATION", message)
-        return decided
+    def _unknown(self, distance: float) -> str:
+        return (
+            f"the observation is {distance:.3g} from the nearest state with a known action; "
+            f"known ones lie within {self.estimator.radius:.3g}"
+        )
 
     def route(self, state: int) -> list[int]:
         """Follow the likeliest step that leads somewhere new, until the goal or a loop."""

@@ -35,3 +35,17 @@ class Stage(Run):
     @property
     def _reached(self) -> int:
         return self.saved.meta.get("stage", -1) if self.saved else -1
+
+
+@dataclass
+class Round(Run):
+    """Shows a round's parts as one stage, with the latest return."""
+
+    run: Run
+    stage: str
+    done: int
+    total: int
+    figures: dict[str, float]
+
+    def report(self, stage: str, done: float, total: float, **figures: float) -> None:
+        self.run.report(self.stage, self.done, self.total, **self.figures)

@@ -1,14 +1,16 @@
 """What every method finds out about a world's decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from waypost.arrays import Float32s, Int32s, joined, require
+from waypost.errors import InvalidInput
 from waypost.snapshot import Arrays, nest, unnest
 
 
@@ -89,6 +91,19 @@ class Places:
 
 
 @dataclass(frozen=True)
+class DecisionPoint:
+    state: int
+    position: tuple[float, ...] | None
+    """None where states have no position, as in a model learned from images."""
+    score: float
+    traffic: float
+    radius: float
+    """How far the place extends from `position`, in the world's units or in moves."""
+    exits: tuple[tuple[float, ...], ...] | tuple[int, ...]
+    """The middle of each way out: a position, or a state where states have no position."""
+
+
+@dataclass(frozen=True)
 class Decisions:
     """`score` and `traffic` have one entry a state."""
 
@@ -102,6 +117,27 @@ class Decisions:
     def points(self) -> Int32s:
         """The decision points' states, strongest first."""
         return self.places.centres
+
+    def listed(
+        self, positions: Callable[[Int32s], NDArray[Any] | None], limit: int | None
+    ) -> list[DecisionPoint]:
+        """The strongest `limit` places, given where states lie, if anywhere."""
+        if limit is not None and limit < 0:
+            raise InvalidInput("BAD_REQUEST", f"limit must not be negative, but is {limit}")
+
+        def tuples(states: Int32s) -> list[Any]:
+            return [] if (found := positions(states)) is None else list(map(tuple, found.tolist()))
+
+        places = self.places
+        states = places.centres[:limit]
+        bounds = places.first_exit[: len(states) + 1].tolist()
+        ways_out = places.exits[: bounds[-1]]
+        centres = tuples(states) or [None for _ in states]
+        exits = tuples(ways_out) or ways_out.tolist()
+        figures = self.score[states], places.traffic[:limit], places.radii[:limit]
+        columns = states.tolist(), centres, *(column.tolist() for column in figures)
+        own_exits = (tuple(exits[start:stop]) for start, stop in pairwise(bounds))
+        return [DecisionPoint(*row) for row in zip(*columns, own_exits, strict=True)]
 
     def arrays(self) -> Arrays:
         places = {field.name: getattr(self.places, field.name) for field in fields(Places)}

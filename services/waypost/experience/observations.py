@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -44,6 +44,8 @@ class Part:
     """Whether its two axes are rows and features, which must not be averaged like pixels."""
     open_ended: bool = False
     """Whether the categories are only those that a log showed, so that others may turn up."""
+    full_size: bool = False
+    """Whether an image is kept unshrunk, for a learner that reads it tile by tile."""
 
     def __post_init__(self) -> None:
         numbers = (*self.shape, self.categories, self.first)
@@ -79,6 +81,8 @@ class Part:
             return (math.prod(self.shape),)
         height, width = self.shape[self.channels_first :][:2]
         channels = math.prod(self.shape) // (height * width)
+        if self.full_size:
+            return (height, width, channels)
         return (min(height, MAX_SIDE), min(width, MAX_SIDE), channels)
 
     @cached_property
@@ -129,7 +133,8 @@ class ObservationSpec:
     def __post_init__(self) -> None:
         if not self.parts:
             raise InvalidInput("BAD_OBSERVATION", "observations hold no numbers")
-        inputs = sum(part.categories or math.prod(part.kept_shape) for part in self.parts)
+        shrunk = (replace(part, full_size=False) for part in self.parts)
+        inputs = sum(part.categories or math.prod(part.kept_shape) for part in shrunk)
         if len(self.parts) > MAX_PARTS or inputs > MAX_INPUTS:
             limits = f"{MAX_PARTS} parts and {MAX_INPUTS:,} numbers or categories"
             raise LimitExceeded("OBSERVATION_TOO_LARGE", f"observations may have at most {limits}")
@@ -146,6 +151,9 @@ class ObservationSpec:
     def from_json(cls, parts: list[dict[str, Any]]) -> Self:
         fields: list[dict[str, Any]] = [part | {"shape": tuple(part["shape"])} for part in parts]
         return cls(tuple(Part(**part) for part in fields))
+
+    def at_full_size(self) -> Self:
+        return type(self)(tuple(replace(part, full_size=True) for part in self.parts))
 
     def to_json(self) -> list[dict[str, Any]]:
         return [asdict(part) for part in self.parts]

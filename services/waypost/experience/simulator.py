@@ -45,7 +45,8 @@ class Simulator:
     processes: int = 1
     tasks: bool = False
     """Whether the caller asks for a reward for each task, from `info["rewards"]`."""
-
+    full_size: bool = False
+    """Whether images are left unshrunk."""
     read_as: tuple[ObservationSpec, ActionSpec] | None = None
     """A model's own specs, where it was learned from a log of this world."""
 
@@ -141,7 +142,8 @@ class Simulator:
     def spec(self) -> ObservationSpec:
         if self.read_as:
             return self.read_as[0]
-        return ObservationSpec.of_space(self._sample.observation_space)
+        spec = ObservationSpec.of_space(self._sample.observation_space)
+        return spec.at_full_size() if self.full_size else spec
 
     @cached_property
     def actions(self) -> ActionSpec:

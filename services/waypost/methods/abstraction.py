@@ -1,6 +1,10 @@
 """`abstraction`: learn discrete states from a simulator's or a log's observations."""
 
+import math
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from waypost.abstraction.gallery import Gallery
 from waypost.abstraction.learned import Learned
@@ -8,6 +12,7 @@ from waypost.abstraction.report import held_out_figures, problems_of
 from waypost.abstraction.settings import Settings as Settings
 from waypost.abstraction.stages import Stage
 from waypost.abstraction.verdict import Verdict
+from waypost.decisions.result import Decisions, Places
 from waypost.decisions.routes import routes
 from waypost.errors import InvalidInput, Refused
 from waypost.experience.actions import MAX_ACTIONS
@@ -54,8 +59,28 @@ def learn(world: Simulator | Log, settings: Settings, origin: Origin, run: Run) 
 
     with world.reusing() as simulator:
         verdict, figures = Search(simulator, settings, origin.seed, run).best()
+    if not isinstance(verdict.learned, Learned):
+        return _tile_model(verdict, figures, origin, world)
     learned = replace(verdict.learned, figures=figures | verdict.learned.figures)
     return model_of(learned, origin, world, run, verdict)
+
+
+def _tile_model(
+    verdict: Verdict, figures: dict[str, Any], origin: Origin, world: Simulator
+) -> Model:
+    """Its decisions belong to levels, so the model itself has none."""
+    from waypost.abstraction.tiles.candidate import TileCandidate
+
+    tiled = verdict.learned
+    assert isinstance(tiled, TileCandidate)
+    report = {"summary": verdict.summary, "played": verdict.played, "estimator": tiled.name}
+    report |= figures | tiled.figures | {"problems": verdict.problems}
+    traffic = np.zeros(math.prod(tiled.estimator.shape), np.float32)
+    nowhere = Places.at_states(np.zeros(0, np.int32), traffic)
+    decisions = Decisions(np.full_like(traffic, np.nan), traffic, nowhere)
+    return Model(
+        origin, tiled.estimator, decisions, report, controller=tiled.controller(world.env_id)
+    )
 
 
 def model_of(

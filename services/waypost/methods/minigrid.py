@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.abstraction.estimators.listed import ListedStates
-from waypost.arrays import Int32s, joined
-from waypost.decisions.places.floors import floor_junctions
-from waypost.decisions.places.rings import Junction
+from waypost.arrays import Int32s
+from waypost.decisions.places.floors import cell_junctions
 from waypost.decisions.points import decision_points
 from waypost.decisions.pooling import pooled
 from waypost.decisions.routes import routes
@@ -37,32 +36,17 @@ def learn_routes(world: World, origin: Origin, run: Run, destinations: int | Non
     assert isinstance(world, Simulator)
     table = list_states(world, origin.seed, run).table
     lost = table.outcomes == LOST
+    cells = np.where(lost, -1, table.cells)
     decisions, figures = routes(
         Graph(table.safe_successors),
         run,
         seed=origin.seed,
         destinations=destinations,
-        places=np.where(lost, -1, table.cells),
-        junctions=junctions_of(table),
+        places=cells,
+        junctions=cell_junctions(table.floor.shape, cells),
     )
     decisions = replace(decisions, score=np.where(lost, np.float32(np.nan), decisions.score))
     return Model(origin, ListedStates(table), decisions, table.describe() | figures)
-
-
-def junctions_of(table: StateTable) -> list[Junction]:
-    """Those of the floor that can be walked on, each with every state of its cells."""
-    safe = np.flatnonzero(table.outcomes != LOST).astype(np.int32)
-    by_cell = safe[np.argsort(table.cells[safe], kind="stable")]
-    cells, first, counts = np.unique(table.cells[by_cell], return_index=True, return_counts=True)
-    numbers = np.full(table.floor.shape, -1, np.int32)
-    numbers.flat[cells] = np.arange(len(cells))
-    found = []
-    for junction in floor_junctions(numbers):
-        own = junction.states
-        rows = np.repeat(np.arange(len(own)), counts[own])
-        states = joined(by_cell[first[cell] :][: counts[cell]] for cell in own)
-        found.append(junction.renumbered(rows, states, by_cell[first[junction.mouths]]))
-    return found
 
 
 def peak_states(table: StateTable, score: NDArray[Any], traffic: NDArray[Any]) -> Int32s:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from waypost.abstraction.controller import Controller
 from waypost.abstraction.policy import greedy_teacher
 from waypost.errors import InvalidInput, Refused
 from waypost.experience.rollout import Batch, Policy, play, random_policy
@@ -76,14 +77,16 @@ def world_of(model: Model, world: str | Env | None) -> Simulator:
         raise Refused("NO_ENVIRONMENT", message)
     if controller:
         spec, actions = controller.estimator.spec, controller.actions
-        if not given.fits(spec, actions):
+        # A model of tiles takes grids of any size, and checks each picture as it comes.
+        any_size = model.dynamics is None and given.action_count == actions.count
+        if not (any_size or given.fits(spec, actions)):
             has, needs = (
                 (given.spec.describe(), given.action_count),
                 (spec.describe(), actions.count),
             )
             message = "{} has {} and {} actions, but the model needs {} and {}"
             raise InvalidInput("BAD_WORLD", message.format(given.name, *has, *needs))
-        tasks = controller.counts.rewards.shape[2] > 1 and world is None
+        tasks = model.dynamics is not None and model.dynamics.rewards.shape[2] > 1 and world is None
         return replace(given, tasks=tasks, read_as=(spec, actions))
     if not given.is_minigrid:
         raise InvalidInput("BAD_WORLD", f"{given.name} is not a MiniGrid world")
@@ -108,7 +111,7 @@ def policy_player(model: Model, kind: str | None) -> Policy:
 def teacher_player(model: Model) -> Policy | None:
     """The best action by the Q-values inside the encoder, if the model had a teacher."""
     controller = model.controller
-    if controller is None or (teacher := controller.estimator.teacher()) is None:
+    if not isinstance(controller, Controller) or not (teacher := controller.estimator.teacher()):
         return None
     return partial(greedy_teacher, teacher, controller.counts.action_count)
 

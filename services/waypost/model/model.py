@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
-from itertools import pairwise
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,16 +14,18 @@ from numpy.typing import ArrayLike, NDArray
 from waypost.abstraction.estimators import Located, Observed
 from waypost.arrays import Float32s, Float64s, Int64s
 from waypost.atomic import write_atomically
+from waypost.decisions.result import DecisionPoint as DecisionPoint
 from waypost.errors import Damaged, InvalidInput, Refused
 from waypost.files import WorldFile
 from waypost.maps.grid import GridMap
 from waypost.model.parts import Parts
 from waypost.model.storage import MAX_MODEL_BYTES, read_parts, snapshot_of
-from waypost.navigation.plan import Guidance, Place, Plan, Position
+from waypost.navigation.plan import Guidance, Place, Plan
 from waypost.navigation.site import Site
 
 if TYPE_CHECKING:  # A model imports only the parts that it has, so that a command starts quickly.
-    from waypost.abstraction.policy import Policy
+    from waypost.abstraction.policy import Actor
+    from waypost.abstraction.tiles.level import Level
     from waypost.experience.state_table import StateTable
     from waypost.mdp import Graph, Mdp
     from waypost.navigation.navigator import Navigator
@@ -35,20 +36,8 @@ T = TypeVar("T")
 
 MAP, MINIGRID = "a map", "a MiniGrid world whose states can be listed"
 MAP_OR_MINIGRID = f"{MAP}, or on {MINIGRID}"
+TILES = "a simulator whose pictures are made of tiles, with estimator 'tiles'"
 ABSTRACTION = "a simulator or a log, with method 'abstraction'"
-
-
-@dataclass(frozen=True)
-class DecisionPoint:
-    state: int
-    position: Position | None
-    """None where states have no position, as in a model learned from images."""
-    score: float
-    traffic: float
-    radius: float
-    """How far the place extends from `position`, in the world's units or in moves."""
-    exits: tuple[Position, ...] | tuple[int, ...]
-    """The middle of each way out: a position, or a state where states have no position."""
 
 
 class Model(Parts):
@@ -147,22 +136,14 @@ class Model(Parts):
 
     def decision_points(self, limit: int | None = None) -> list[DecisionPoint]:
         """The places where the most is decided, strongest first."""
-        if limit is not None and limit < 0:
-            raise InvalidInput("BAD_REQUEST", f"limit must not be negative, but is {limit}")
-        places = self.decisions.places
-        states = places.centres[:limit]
-        bounds = places.first_exit[: len(states) + 1].tolist()
-        ways_out = places.exits[: bounds[-1]]
-        positions: list[Any] = self._tuples(states) or [None for _ in states]
-        exits = self._tuples(ways_out) or ways_out.tolist()
-        figures = self.decisions.score[states], places.traffic[:limit], places.radii[:limit]
-        columns = states.tolist(), positions, *(column.tolist() for column in figures)
-        own_exits = (tuple(exits[start:stop]) for start, stop in pairwise(bounds))
-        return [DecisionPoint(*row) for row in zip(*columns, own_exits, strict=True)]
+        return self.decisions.listed(self.positions, limit)
 
-    def _tuples(self, states: ArrayLike) -> list[Position]:
-        found = self.positions(states)
-        return [] if found is None else list(map(tuple, found.tolist()))
+    def unroll(self, observation: Observed) -> "Level":
+        """The states and the decisions of the level that one picture of a tile world shows."""
+        from waypost.abstraction.tiles.estimator import Tiles
+
+        tiles = self.estimator if isinstance(self.estimator, Tiles) else None
+        return self.need(tiles, "a level from a picture", TILES).unroll(observation)
 
     def layout(self) -> GridMap:
         """The floor that `positions` lie on."""
@@ -238,7 +219,7 @@ class Model(Parts):
         found = describe_state(quantiser, state) if quantiser else None
         return self.need(found or None, "a state's ranges", "categories or a few numbers")
 
-    def policy(self, goal: Observed | None = None, **objective: Any) -> "Policy":
+    def policy(self, goal: Observed | None = None, **objective: Any) -> "Actor":
         """A closed-loop policy. `Controller.policy` has the objectives."""
         controller = self.need(self.controller, "a policy over observations", ABSTRACTION)
         return controller.policy(goal, **objective)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from waypost.abstraction.controller import Controller
     from waypost.abstraction.counts import Counts
     from waypost.abstraction.gallery import Gallery
+    from waypost.abstraction.tiles.controller import TileController
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Parts:
     """The method's figures, as JSON. `problems` lists why not to trust the model, if anything."""
     dynamics: "Counts | None" = None
     """The steps seen between the states. Where moves are certain, the navigator has them."""
-    controller: "Controller | None" = None
+    controller: "Controller | TileController | None" = None
     gallery: "Gallery | None" = None
     extras: Arrays = field(default_factory=dict)
     """Arrays that only one method gives, such as each option's trajectory."""

@@ -21,11 +21,12 @@ _MAX_NAME = 4096
 
 # By the name that a file records. Each is imported on demand, like the other optional parts.
 _ESTIMATORS = {
-    "MapCells": "map_cells",
-    "ListedStates": "listed",
-    "NearestSample": "samples",
-    "EncodedStates": "encoded",
-    "Quantiser": "quantiser",
+    "MapCells": "estimators.map_cells",
+    "ListedStates": "estimators.listed",
+    "NearestSample": "estimators.samples",
+    "EncodedStates": "estimators.encoded",
+    "Quantiser": "estimators.quantiser",
+    "Tiles": "tiles.estimator",
 }
 
 _PROBLEMS = pydantic.TypeAdapter(list[str])
@@ -83,14 +84,19 @@ def _parts(stored: Snapshot) -> Parts:
     decisions = Decisions.from_arrays(stored.part("decisions").arrays)
     state_count, name = len(decisions.score), stored.meta["estimator_type"]
     estimator: Estimator = pkgutil.resolve_name(
-        f"waypost.abstraction.estimators.{_ESTIMATORS[name]}:{name}"
+        f"waypost.abstraction.{_ESTIMATORS[name]}:{name}"
     ).from_snapshot(stored.part("estimator"), state_count)
-    dynamics = controller = gallery = None
-    if "dynamics" in stored.meta or not (estimator.floor or estimator.index):
+    dynamics = gallery = None
+    controller: Any = None
+    if "dynamics" in stored.meta or not (estimator.floor or estimator.index or name == "Tiles"):
         from waypost.abstraction.counts import Counts
 
         dynamics = Counts.from_arrays(stored.part("dynamics").arrays, state_count)
-    if "controller" in stored.meta:
+    if name == "Tiles":
+        from waypost.abstraction.tiles.controller import TileController
+
+        controller = TileController.from_snapshot(stored.part("controller"), estimator)
+    elif "controller" in stored.meta:
         from waypost.abstraction.controller import Controller
 
         controller = Controller.from_snapshot(stored.part("controller"), estimator, dynamics)

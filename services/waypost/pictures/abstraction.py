@@ -107,7 +107,7 @@ def _renderings(model: Model) -> dict[int, list[NDArray[np.uint8]]]:
 
 def draw_state_graph(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a PNG of the states around the commonest, joined by each action's likeliest step."""
-    counts = model.need(model.controller, "a state graph", ABSTRACTION).counts
+    counts = model.need(model.dynamics if model.controller else None, "a state graph", ABSTRACTION)
     sources, actions = np.nonzero(counts.likeliest >= 0)
     entries = np.ones(len(sources)), (sources, counts.likeliest[sources, actions])
     links = scipy.sparse.csr_matrix(entries, (counts.state_count,) * 2)

@@ -10,6 +10,7 @@ from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from waypost.abstraction.controller import Controller
 from waypost.abstraction.estimators import Observed
 from waypost.abstraction.estimators.quantiser import Quantiser
 from waypost.abstraction.sensors import MAX_SENSORS, sensor_names
@@ -34,7 +35,7 @@ def draw_coordinates(
     estimator = model.estimator
     readable = isinstance(estimator, Quantiser) and len(estimator.matrix) <= MAX_SENSORS
     controller = model.need(model.controller if readable else None, "coordinates", "short vectors")
-    assert isinstance(estimator, Quantiser)
+    assert isinstance(estimator, Quantiser) and isinstance(controller, Controller)
     names = sensor_names(estimator.spec)
     if len(set(axes)) != 2 or not all(0 <= axis < len(names) for axis in axes):
         message = f"axes must be two different numbers from 0 to {len(names) - 1}"
@@ -42,9 +43,9 @@ def draw_coordinates(
     places = estimator.readings()[:, list(axes)]
     panels: dict[str, Any] = {"decision score, bits": (model.decisions.score, HEAT)}
     if goal is not None:
-        panels["steps to the goal"] = -model.policy(goal).choices.values, "viridis_r"
+        panels["steps to the goal"] = -controller.policy(goal).choices.values, "viridis_r"
     elif controller.counts.rewards.any():
-        panels["value"] = model.policy().choices.values, "viridis"
+        panels["value"] = controller.policy().choices.values, "viridis"
 
     figure = Figure(figsize=(7 * len(panels), 5.4), dpi=100, layout="constrained")
     for index, (label, (values, colours)) in enumerate(panels.items(), 1):
@@ -56,7 +57,7 @@ def draw_coordinates(
         )
         panel.set(xlabel=names[axes[0]], ylabel=names[axes[1]])
     if goal is not None:
-        goals = places[model.policy(goal).choices.is_goal].T
+        goals = places[controller.policy(goal).choices.is_goal].T
         panel.scatter(goals[0], goals[1], s=160, marker="*", color="crimson")
     title = f"{model.origin.world}: {len(model.decisions.points)} decision points, circled"
     figure.suptitle(title, color=INK, parse_math=False)

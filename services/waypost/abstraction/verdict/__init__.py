@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from waypost.abstraction.learned import Learned
+from waypost.abstraction.learned import Candidate
 
 
 @dataclass(frozen=True)
 class Verdict:
-    learned: Learned
+    learned: Candidate
     kind: str
     """The policy that played best."""
     played: dict[str, Any]

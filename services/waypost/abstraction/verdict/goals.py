@@ -1,9 +1,11 @@
 """The verdict in a world without rewards: from fresh starts, reach distant goals."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from waypost.abstraction.learned import Learned
+from waypost.abstraction.learned import Candidate, Learned
 from waypost.abstraction.policy import Policy
 from waypost.abstraction.verdict import Verdict
 from waypost.abstraction.verdict.trials import FIRST_SEED
@@ -67,13 +69,20 @@ def goal_verdict(learned: Learned, simulator: Simulator, run: Run) -> tuple[Verd
     pursuer = _Pursuer(learned, simulator, min(limit, max(simulator.horizon, 3)))
     seeds = range(FIRST_SEED, FIRST_SEED + episodes)
     steps = play(simulator, pursuer, seeds, run, "reaching goals", 32, limit).lengths.sum()
-    share, distance = pursuer.reached / episodes, float(np.mean(pursuer.distances or [0]))
+    advice = "raise 'transitions', or look in the gallery for states that mix situations"
+    if learned.hidden:
+        advice = f"the past predicts what an observation does not ({learned.hidden})"
+    verdict = verdict_on_goals(learned, pursuer.reached, episodes, pursuer.distances, advice)
+    return verdict, int(steps)
+
+
+def verdict_on_goals(
+    learned: Candidate, reached: int, episodes: int, distances: Sequence[float], advice: str
+) -> Verdict:
+    share, distance = reached / episodes, float(np.mean(distances or [0]))
     played = {"goals_reached": share, "episodes": episodes, "goal_distance": distance}
     summary = [f"Reaches {share:.0%} of {episodes} goals, {distance:.3g} steps away on average."]
     problems = []
     if share < PASSING_SHARE:
-        advice = "raise 'transitions', or look in the gallery for states that mix situations"
-        if learned.hidden:
-            advice = f"the past predicts what an observation does not ({learned.hidden})"
         problems.append(f"misses goals: it reaches only {share:.0%} of them; {advice}")
-    return Verdict(learned, "vi", played, summary, problems, share, not problems), int(steps)
+    return Verdict(learned, "vi", played, summary, problems, share, not problems)

@@ -7,18 +7,17 @@ that anything suggests can be earned. A model passes if its gain is sure and its
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
-from waypost.abstraction.controller import KINDS
-from waypost.abstraction.learned import Learned
-from waypost.abstraction.planning import predicted_return
+from waypost.abstraction.learned import Candidate
 from waypost.abstraction.policy import greedy_teacher
 from waypost.abstraction.verdict import Verdict
 from waypost.abstraction.verdict.trials import MAX_EPISODES, Trial
-from waypost.arrays import Int32s, Int64s
+from waypost.arrays import Int64s
 from waypost.experience.rollout import Batch, Policy, random_policy
 from waypost.experience.simulator import Simulator
 from waypost.run import Run
@@ -34,9 +33,8 @@ _MOST_STEPS = 200_000
 
 @dataclass(frozen=True)
 class Entry:
-    learned: Learned
+    learned: Candidate
     kind: str
-    actions: Int32s
     trial: Trial
 
 
@@ -56,13 +54,9 @@ class Referee:
     def steps(self) -> int:
         return sum(trial.steps for trial in self._trials)
 
-    def enter(self, finalists: list[Learned]) -> float:
+    def enter(self, finalists: Sequence[Candidate]) -> float:
         """Play each of these models' policies. Returns the best one's mean return."""
-        entries = [
-            self._entry(learned, kind)
-            for learned in finalists
-            for kind in KINDS[: 1 + (learned.mean_q is not None)]
-        ]
+        entries = [self._entry(learned, kind) for learned in finalists for kind in learned.kinds]
         best = max(entries, key=lambda entry: entry.trial.mean)
         self._hidden = self._hidden or best.learned.hidden
         if teacher := best.learned.teacher:
@@ -74,7 +68,7 @@ class Referee:
             self._best = best
         return best.trial.mean
 
-    def set_bar(self, learned: Learned) -> None:
+    def set_bar(self, learned: Candidate) -> None:
         """Count this model's return toward the ceiling, though it may not be kept."""
         trial, bar = self._entry(learned, "vi").trial, self._rivals.get("without_max_states")
         if not bar or trial.mean > bar.mean:
@@ -84,11 +78,11 @@ class Referee:
         self._trials.append(Trial(name, player, self._simulator, self._run))
         return self._trials[-1]
 
-    def _entry(self, learned: Learned, kind: str) -> Entry:
-        policy = learned.controller(self._simulator.actions).policy(kind=kind)
-        trial = self._trial(f"the {learned.name} model", policy.player)
+    def _entry(self, learned: Candidate, kind: str) -> Entry:
+        player = learned.player(self._simulator.actions, kind)
+        trial = self._trial(f"the {learned.name} model", player)
         trial.play(_EPISODES, _STEPS)
-        return Entry(learned, kind, policy.actions, trial)
+        return Entry(learned, kind, trial)
 
     @property
     def _span(self) -> int:
@@ -136,8 +130,8 @@ class Referee:
         rival, luck = self._baseline(trial)
         for other in self._rivals.values():
             other.play(trial.episodes, _MOST_STEPS)
-        starts = learned.estimator.locate_checked(trial.starts).states
-        predicted = predicted_return(learned.counts, self._best.actions, starts, self._span)
+        actions, kind = self._simulator.actions, self._best.kind
+        predicted = learned.predicted_return(actions, kind, trial.starts, self._span)
         ceilings = self._ceilings(learned, predicted)
         source = max(ceilings, key=ceilings.__getitem__)
         gain, room = trial.mean - rival.mean, ceilings[source] - rival.mean
@@ -179,7 +173,7 @@ class Referee:
         final = trusted or (not problems and share >= FINAL_SHARE)
         return Verdict(learned, self._best.kind, played, summary, problems, share, final)
 
-    def _ceilings(self, learned: Learned, predicted: float) -> dict[str, float]:
+    def _ceilings(self, learned: Candidate, predicted: float) -> dict[str, float]:
         """Returns that seem attainable, under the words that introduce each."""
         ceilings = {"the model predicts": predicted}
         words = {"teacher": "its teacher returns", "without_max_states": _WITH_MORE_STATES}
@@ -188,14 +182,11 @@ class Referee:
         if not vouched:  # Nothing shows that the best episodes were only luck.
             played = max(trial.returns.max() for trial in self._trials)
             ceilings["some episodes earn"] = max(float(played), self.best_episode)
-        if not (vouched and learned.name == "exact"):
-            counts = learned.counts
-            going_on = np.setdiff1d(counts.pairs, counts.pairs[counts.ended])
-            if len(going_on) and (wage := float(counts.rewards[..., 0].flat[going_on].min())) > 0:
-                ceilings["lasting a whole episode would earn"] = wage * self._span
+        if not (vouched and learned.name == "exact") and (wage := learned.wage or 0) > 0:
+            ceilings["lasting a whole episode would earn"] = wage * self._span
         return ceilings
 
-    def _advice(self, learned: Learned, source: str, sure: bool, short: bool) -> str:
+    def _advice(self, learned: Candidate, source: str, sure: bool, short: bool) -> str:
         if self._hidden:
             cause = f"the past predicts what an observation does not ({self._hidden})"
             return f"{cause}, so a sensor is missing: add it, or stack frames"
@@ -205,7 +196,7 @@ class Referee:
             return "that may be the best there is; to plan to goals instead, set keep='control'"
         if source == "its teacher returns":
             return "raise 'max_states' or 'transitions'"
-        more = "teacher_steps" if learned.mean_q is not None else "transitions"
+        more = "teacher_steps" if "mean_q" in learned.kinds else "transitions"
         return f"raise {more!r}, or check that the observations show all that matters"
 
 

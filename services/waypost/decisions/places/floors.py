@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from waypost.arrays import Float32s, Float64s, Int32s
+from waypost.arrays import Float32s, Float64s, Int32s, Int64s, joined
 from waypost.compiled import compiled
 from waypost.decisions.places.rings import INSIDE, Junction, Ring, Terrain, exits, junction, walk
 from waypost.decisions.places.terrain import ClearedFloor
@@ -53,6 +53,22 @@ def floor_junctions(
         if sizeable[pieces[j.states[0]]]
     )
     return [j for one in found if (j := _on_floor(one, cleared.own, cleared.cells, resolution))]
+
+
+def cell_junctions(shape: tuple[int, ...], cell_of: Int64s) -> list[Junction]:
+    """Those of the cells that states lie on, each with all its states. -1 leaves a state out."""
+    safe = np.flatnonzero(cell_of >= 0).astype(np.int32)
+    by_cell = safe[np.argsort(cell_of[safe], kind="stable")]
+    cells, first, counts = np.unique(cell_of[by_cell], return_index=True, return_counts=True)
+    numbers = np.full(shape, -1, np.int32)
+    numbers.flat[cells] = np.arange(len(cells))
+    found = []
+    for one in floor_junctions(numbers):
+        own = one.states
+        rows = np.repeat(np.arange(len(own)), counts[own])
+        states = joined(by_cell[first[cell] :][: counts[cell]] for cell in own)
+        found.append(one.renumbered(rows, states, by_cell[first[one.mouths]]))
+    return found
 
 
 class _Finder:
