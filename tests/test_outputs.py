@@ -31,6 +31,7 @@ def folder(tmp_path_factory):
         Image.new("L", (12, 12), 254).save(folder / f"{name}.png")
         (folder / f"{name}.yaml").write_text(YAML.format(name))
     waypost.train(folder / "maze.yaml").save(folder / "m.waypost")
+    (folder / "rules.json").write_text('{"type": "FeatureCollection", "features": []}')
     (folder / "link.png").symlink_to("maze.png")
     (folder / "here").symlink_to(".")
     return folder
@@ -45,6 +46,7 @@ def folder(tmp_path_factory):
         "train maze.yaml --out maze.png",
         "train maze.yaml --set keepout=mask.yaml --out mask.png",
         "graph m.waypost --out m.waypost",
+        "graph m.waypost --rules rules.json --out rules.json",
         "graph m.waypost --out new --png here/new",
         "scores m.waypost --png m.waypost",
         "plan m.waypost 1,1 2,2 --png m.waypost",

@@ -75,6 +75,22 @@ def test_running_work_stops_when_its_call_ends():
         test_over.set()
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda model: model.plan((1, 1), (5, 5), via=[(0, 0)] * 1000, tolerance=100),
+        lambda model: model.cost_matrix([(1, 1), (5, 5)]),
+        lambda model: model.route_graph(),
+    ],
+    ids=["blocked via points", "cost matrix", "route graph"],
+)
+def test_long_work_on_a_map_checks_its_deadline(models, work):
+    expired = threading.Event()
+    expired.set()
+    with pytest.raises(DeadlineExceeded):
+        run_until(expired, lambda: work(models[0]))
+
+
 @pytest.mark.parametrize("expires", ["maker", "waiter"])
 def test_a_shared_computation_fails_only_the_request_whose_deadline_passed(expires):
     cache, release = ByteCache(10_000), threading.Event()

@@ -90,6 +90,32 @@ def test_a_request_made_from_the_metadata_is_answered(server, client, name):
     np.testing.assert_array_equal(states, model.abstract_states(batch))
 
 
+@pytest.mark.parametrize("parts", [False, True])
+def test_images_are_answered_alone_or_as_parts_of_an_observation(server, client, parts):
+    def observed(cells):
+        images = np.kron(np.eye(4)[cells, None, :, None], np.full((1, 6, 6, 3), 255)).astype("u1")
+        return {"camera": images, "speed": cells[:, None] % [2.0, 3.0]} if parts else images
+
+    moves = np.random.default_rng(0).integers(2, size=400)
+    cells, name = np.cumsum(np.append(0, 2 * moves - 1)) % 4, f"oip-images-{parts}"
+    log = {"observations": observed(cells[:-1]), "next_observations": observed(cells[1:])}
+    model = waypost.train(log | {"actions": moves, "rewards": cells[1:] == 3})
+    client.import_model(name, model.to_bytes())
+
+    batch = observed(np.arange(4))
+    named = (
+        {f"observations/{key}": batch[key] for key in batch} if parts else {"observations": batch}
+    )
+    wanted = described(server.get_model_metadata(name, "1").inputs)
+    assert [(key, shape) for key, _, shape in wanted] == [
+        (key, [-1, *array.shape[1:]]) for key, array in named.items()
+    ]
+    result = server.infer(name, [tensor(*item) for item in reversed(named.items())], "1")
+    assert len(set(result.as_numpy("states"))) == 4
+    np.testing.assert_array_equal(result.as_numpy("states"), model.abstract_states(batch))
+    np.testing.assert_array_equal(result.as_numpy("scores"), model.scores(batch))
+
+
 def test_elements_may_come_in_typed_fields(stub, models):
     request = pb.ModelInferRequest(model_name="oip")
     given = request.inputs.add(name="positions", datatype="INT32", shape=[2, 2])
