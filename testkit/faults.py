@@ -1,20 +1,22 @@
 """Fault injection: train and query while processes are killed, then audit everything."""
 
+import itertools
 import random
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-
-import numpy as np
+from contextlib import nullcontext
 
 import waypost
-from testkit.generated import maze, rooms
-from testkit.stacks import family, kill, private_stack, retrying, wait_for, write_map
-from waypost_client import ClientError
+from testkit.generated import rooms
+from testkit.history import JOB, History
+from testkit.stacks import family, kill, paused, private_stack, retrying, wait_for, write_map
+from waypost_client import Client
 
 SETTINGS = {"lease_seconds": 3, "checkpoint_seconds": 0.2}
 SECONDS_BETWEEN_KILLS = 1.0, 2.0
+CHANGES_AT_LEAST = 6
 
 
 class Trial:
@@ -23,31 +25,32 @@ class Trial:
         self.random = random.Random(seed)
         self.counts = Counter()
         self.jobs = {}
-        self.over = threading.Event()
+        self.history = History(folder, client, seed)
+        self.killed_all = threading.Event()
 
-    def submit(self, across=4):
+    def submit(self, across=3):
         number = len(self.jobs)
         name = f"job{number}"
         world = write_map(self.folder / f"{name}.txt", rooms(across, width=11, seed=number))
-        job = retrying(lambda: self.client.train(world, name, request_id=name))
+        job = retrying(lambda: self.client.train(world, name, request_id=name, **JOB))
         self.jobs[name] = job, world
         return job
 
-    def query(self, models):
-        """Ask while `latest` moves between two versions, and check each reply against its own."""
-        cells = models[1].positions(np.arange(models[1].state_count))
-        cells, chance = cells[(cells % 2 == 1).all(axis=1)], np.random.default_rng(0)
-        while not self.over.wait(0.01):
-            start, goal = chance.choice(cells, 2)
-            try:
-                located = self.client.locate("base", [start])
-                plan = self.client.plan("base", start, goal)
-            except ClientError as error:
-                self.counts["queries refused" if error.transient else "wrong replies"] += 1
-                continue
-            right = located.scores == models[located.version].scores([start])
-            right &= plan.path == models[plan.version].plan(start, goal).path
-            self.counts["right replies" if right else "wrong replies"] += 2
+    def change(self):
+        """Keep changing one name. Redis dies right after some changes; a replica misses some."""
+        children = self.stack.children
+        for step in itertools.count():
+            if self.killed_all.wait(0.3) and step >= CHANGES_AT_LEAST:
+                return
+            fault = step % 5  # It shares no factor with the number of kinds of change.
+            frozen = family(children["inference"].process) if step % 11 == 2 else []
+            with self.history.quiet if fault in (1, 3) else nullcontext(), paused(frozen):
+                self.history.change()
+                if fault in (1, 3):
+                    children["redis"].started = time.monotonic()  # It stays down for a second.
+                    kill(children["redis"].process)
+                    self.counts["kills: redis, right after a change"] += 1
+            self.counts["replicas paused through a change"] += bool(frozen)
 
     def kill_children(self, kills, jobs):
         """Each child in turn, in random order, with the jobs submitted along the way."""
@@ -61,32 +64,28 @@ class Trial:
             wait_for(lambda child=child: family(child.process))
             kill(child.process)
             self.counts[f"kills: {child.name.rstrip('12')}"] += 1
-            if done % 5 == 0:
-                retrying(
-                    lambda: self.client.set_alias(f"base@{self.random.choice('12')}", "latest")
-                )
+
+    def workers(self):
+        processes = [self.stack.children[name].process for name in ("worker1", "worker2")]
+        return [member for process in processes for member in family(process)]
 
     def pause_a_worker(self):
         """Freeze both workers in mid-job until the lease has passed on, then wake them."""
-        job = self.submit(across=5)
+        job = self.submit(across=4)
         wait_for(lambda: retrying(job.status).done > 0)
-        workers = [self.stack.children[name].process for name in ("worker1", "worker2")]
-        frozen = [member for worker in workers for member in family(worker)]
-        for member in frozen:
-            member.suspend()
-        wait_for(lambda: retrying(job.status).state == "queued")
-        for member in frozen:
-            member.resume()
+        with paused(self.workers()):
+            wait_for(lambda: retrying(job.status).state == "queued")
         self.counts["paused workers"] += 1
         job.wait()
 
     def fill_redis(self):
         """Leave Redis no memory while a job runs to the point of publishing."""
-        job = self.submit()
         with self.stack.store.database.connection() as redis:
-            wait_for(lambda: job.status().state == "running")
             limit = redis.config_get("maxmemory")["maxmemory"]
-            redis.config_set("maxmemory", 1)
+            with paused(self.workers()):
+                job = self.submit()
+                wait_for(lambda: job.id in self.stack.store.queue.waiting())
+                redis.config_set("maxmemory", 1)
             wait_for(lambda: job.status().stage.startswith("waiting to publish"))
             redis.config_set("maxmemory", limit)
         self.counts["times out of memory"] += 1
@@ -101,28 +100,33 @@ class Trial:
                 versions = retrying(lambda name=name: self.client.versions(name))
                 self.counts["published twice"] += len(versions) > 1
                 stored = retrying(lambda name=name: self.client.export_model(name))
-                self.counts["wrong models"] += stored != waypost.train(world).to_bytes()
-        self.counts["jobs made twice"] += len(retrying(self.client.jobs)) - len(self.jobs)
+                self.counts["wrong models"] += stored != waypost.train(world, **JOB).to_bytes()
+        submitted = len(self.jobs) + len(self.history.jobs)
+        self.counts["jobs made twice"] += len(retrying(self.client.jobs)) - submitted
+        self.history.judge()
 
 
 def run(folder, jobs, kills, seed):
     """The counts of what happened."""
     with (
         private_stack(folder, workers=2, **SETTINGS) as (stack, client),
+        Client(**stack.addresses(), timeout=120, retry_seconds=0) as hasty,
         ThreadPoolExecutor() as pool,
     ):
-        models = {}
-        for version in (1, 2):
-            models[version] = waypost.train(write_map(folder / "base.txt", maze(12, version, 0.1)))
-            client.import_model("base", models[version].to_bytes())
-        trial = Trial(folder, stack, client, seed)
-        queries = pool.submit(trial.query, models)
+        trial, over = Trial(folder, stack, client, seed), threading.Event()
+        queries = pool.submit(trial.history.query, hasty, over)
         try:
             trial.pause_a_worker()
             trial.fill_redis()
+            changes = pool.submit(trial.change)
             trial.kill_children(kills, jobs)
-            trial.audit()
+            trial.killed_all.set()
+            changes.result()
+            for job in trial.history.jobs:  # None may take `latest` as it ends.
+                list(job.watch(timeout=1800))
         finally:
-            trial.over.set()
+            trial.killed_all.set(), over.set()
         queries.result()
+        trial.audit()
+        trial.counts.update(trial.history.counts)
         return trial.counts

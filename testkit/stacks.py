@@ -58,6 +58,20 @@ def kill(*processes):
             member.kill()
 
 
+@contextmanager
+def paused(processes):
+    """Freeze these processes meanwhile. Any of them may be killed."""
+    try:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        yield
+    finally:
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
 def wait_for(condition, seconds=120):
     """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds

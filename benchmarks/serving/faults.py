@@ -1,6 +1,6 @@
 """Train and query while `kill -9` hits workers, each service and Redis; then audit everything.
 
-python -m benchmarks.serving.faults [--jobs 50] [--kills 200] [--seed 0]
+python -m benchmarks.serving.faults [--jobs 10] [--kills 50] [--seed 0]
 """
 
 import argparse
@@ -14,8 +14,8 @@ from waypost.server.logs import configure_logs
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=50)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=10)
+    parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     configure_logs("faults", "error")
     with tempfile.TemporaryDirectory() as folder:

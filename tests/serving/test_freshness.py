@@ -2,11 +2,11 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 
-from testkit.stacks import family, wait_for
+from testkit.stacks import family, paused, wait_for
 from waypost.store.changes import LEASE_SECONDS
 from waypost_client import Client
 
@@ -17,14 +17,8 @@ def hasty(stack):
         yield client
 
 
-@contextmanager
 def frozen(stack, name):
-    (process, *_) = family(stack.children[name].process)
-    process.suspend()
-    try:
-        yield
-    finally:
-        process.resume()
+    return paused(family(stack.children[name].process)[:1])
 
 
 def test_an_outage_is_served_with_what_was_current_when_it_began(
