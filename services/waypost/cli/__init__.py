@@ -1,5 +1,6 @@
 """The `waypost` command. Its modules import the library only inside a command, to start fast."""
 
+import io
 import sys
 from typing import NoReturn
 
@@ -55,6 +56,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name need not be valid text.
+        sys.stdout.reconfigure(errors="surrogateescape")
     try:
         waypost(prog_name="waypost", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -93,6 +93,8 @@ def connect(**options: Any) -> Iterator["Client"]:
             yield client
     except ClientError as error:
         raise WaypostError(error.reason, error.message) from error
+    except UnicodeEncodeError as error:
+        raise WaypostError("BAD_NAME", f"{error.object[:80]!a} is not UTF-8 text") from None
 
 
 def fetch(model: str, rules: Path | None = None) -> "Model":
