@@ -81,7 +81,7 @@ def test_near_misses_of_the_url_are_refused_but_not_the_variables_of_kubernetes(
     assert read_settings({f"WAYPOST_{name}": "x" for name in links}) == read_settings({})
 
 
-def test_a_worker_outlasts_a_full_redis_follows_a_failover_and_leaves_other_tasks(sockets, refused):
+def test_a_worker_starts_on_a_full_redis_follows_a_failover_and_leaves_other_tasks(sockets, refused):
     old, new, address = (sockets / name for name in ("old", "new", "address"))
     address.symlink_to(old)
     store, env = Store(f"unix://{address}"), private_env()
@@ -96,9 +96,7 @@ def test_a_worker_outlasts_a_full_redis_follows_a_failover_and_leaves_other_task
             server.hset("unacked", "tag", overdue), server.zadd("unacked_index", {"tag": 0})
         first.config_set("maxmemory", 1)
         worker = cleanup.enter_context(extra(stack, "worker"))
-        wait_for(lambda: first.info("errorstats").get("errorstat_OOM", {}).get("count"))
-        first.config_set("maxmemory", 0)
-        wait_for(lambda: first.info("clients")["blocked_clients"])
+        wait_for(lambda: first.info("clients")["blocked_clients"] and store.queue.workers())
 
         first.replicaof("127.0.0.1", free_ports(1)[0])
         with refused("STORE_AWAY", "read-only replica"):

@@ -63,11 +63,11 @@ class Catalogue:
     async def get(self, name: str) -> View:
         if view := self.current(name):
             return view
-        timeout = self._health.read_timeout if self._last_current(name) else None
+        view = self._last_current(name)
+        if view and not self._health.up:
+            return view
         try:
-            if timeout is not None and timeout <= 0:
-                raise TimeoutError
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(self._health.read_timeout if view else None):
                 return await self._io(self._track, name)
         except (Unavailable, TimeoutError) as error:
             if view := self._last_current(name):

@@ -4,6 +4,7 @@ from typing import Any
 
 import redis
 from celery import Celery
+from kombu import Queue
 from kombu.transport import redis as kombu_redis
 
 from waypost.server.settings import Settings
@@ -18,8 +19,8 @@ class _Channel(kombu_redis.Channel):  # type: ignore[misc]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        try:  # Writes nothing. If Redis refuses it, Celery backs off as if Redis were down.
-            self.client.setrange("waypost:nothing", 0, "")
+        try:  # A demoted Redis refuses this, and Celery then backs off as if it were down.
+            self.client.delete("waypost:nothing")
         except redis.RedisError:
             self.close()
             raise
@@ -58,6 +59,7 @@ def make_app(settings: Settings) -> Celery:
         },
         accept_content=["json"],
         task_default_queue=QUEUE,
+        task_queues=[Queue(QUEUE, no_declare=True)],  # A full Redis would refuse a declaration.
         task_ignore_result=True,
         task_publish_retry=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,

@@ -11,8 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from waypost.errors import WaypostError
 from waypost.files import WorldFile
+from waypost.maps.floor import Floor, Safety
+from waypost.maps.grid import FREE, GridMap
 from waypost.model import from_bytes
 from waypost.model.storage import MAX_MODEL_BYTES
 from waypost.server.logs import configure_logs
@@ -40,6 +44,8 @@ def main() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # An environment may print.
     with suppress(WaypostError):  # Each job that needs them says so.
         import_env_modules(settings)
+    # Compile now, or the first map would spend its budget on that.
+    Floor(GridMap("warm-up", np.full((9, 9), FREE, np.uint8), 8), Safety(1, 1))
     print(file=replies, flush=True)
     for line in sys.stdin:
         try:
