@@ -2,6 +2,8 @@
 
 import dataclasses
 import os
+import subprocess
+import sys
 import threading
 import zipfile
 from pathlib import Path
@@ -103,6 +105,17 @@ def test_a_file_name_need_not_be_utf_8(client, mazes, models, tmp_path, refused)
         client.train(world.stem, "latin")
 
 
+def test_the_command_takes_names_that_are_not_utf_8(stack, client, models, tmp_path):
+    client.import_model("exported", models[0].to_bytes())
+    env = stack.env | {"PYTHONIOENCODING": "utf-8:strict"}
+    export = [sys.executable, "-m", "waypost", "models", "export"]
+    for name, said in (("exported", b"Wrote caf\xe9"), (b"caf\xe9", b"[BAD_NAME]")):
+        done = subprocess.run(
+            [*export, name, b"caf\xe9"], cwd=tmp_path, env=env, capture_output=True
+        )
+        assert said in done.stdout + done.stderr
+
+
 def test_a_small_file_that_unpacks_to_a_large_one_counts_against_the_job(small, tmp_path, refused):
     rows, width = 2000, 50_000
     with zipfile.ZipFile(tmp_path / "log.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as log:
@@ -198,3 +211,10 @@ def test_a_job_goes_back_to_the_queue_if_its_files_cannot_be_written(small, maze
     standby.rlimit(psutil.RLIMIT_FSIZE, (10, 10))
     status = small.client.train(mazes[0], "cramped").wait()
     assert (status.attempt, small.stack.store.jobs.get(status.id).lost_attempts) == (2, 0)
+
+
+def test_a_job_passes_on_the_warnings_of_its_report(client, tmp_path):
+    free = np.ones((12, 25), bool)
+    free[:, 12] = False
+    status = client.train(write_map(tmp_path / "halves.txt", free), "halves").wait()
+    assert status.warnings == client.report("halves")["warnings"] != []

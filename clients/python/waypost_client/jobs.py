@@ -52,6 +52,8 @@ class JobStatus:
     """Why that version did not become `latest`, such as what its report found wrong."""
     error_reason: str | None
     error_message: str | None
+    warnings: list[str]
+    """What that version's report warns of, such as a site that is cut in two."""
 
     @property
     def ended(self) -> bool:
@@ -82,6 +84,7 @@ def _status(job: pb.Job) -> JobStatus:
         problems=job.problems[:],
         error_reason=job.error_reason or None,
         error_message=job.error_message or None,
+        warnings=job.warnings[:],
     )
 
 

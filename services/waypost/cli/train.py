@@ -45,6 +45,8 @@ def train(
         model = train_here(world, method, seed, settings)
         model.save(out)
         result = {"file": str(out), **model.report}
+        for warning in result.get("warnings", ()):
+            note(f"Warning: {warning}")
         for problem in result["problems"]:
             note(f"The model fails its report: {problem}")
     elif name is not None and out is None:
@@ -56,6 +58,8 @@ def train(
         result = {
             key: getattr(status, key) for key in ("id", "name", "state", "version", "problems")
         }
+        for warning in status.warnings:
+            note(f"Warning: {warning}")
         for problem in status.problems:
             note(f"{name}@{status.version} did not become latest: {problem}")
     else:

@@ -73,5 +73,6 @@ class Job(pydantic.BaseModel, ser_json_inf_nan="constants"):
     version: int = 0
     problems: list[str] = []
     """Why its version did not become `latest`."""
+    warnings: list[str] = []
     error_reason: str = ""
     error_message: str = ""

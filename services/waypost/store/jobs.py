@@ -1,6 +1,6 @@
 """Every change that a job can go through. Each is one transaction, and safe to repeat."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from waypost.errors import LimitExceeded, NotFound, Refused
 from waypost.store.blobs import Blob
@@ -143,7 +143,14 @@ class Jobs:
 
         self._edit(job_id, edit, token)
 
-    def succeed(self, job_id: str, token: str, draft: Version, problems: list[str]) -> None:
+    def succeed(
+        self,
+        job_id: str,
+        token: str,
+        draft: Version,
+        problems: list[str],
+        warnings: Iterable[str] = (),
+    ) -> None:
         """Publish the version and end the job, both or neither."""
 
         def edit(transaction: Transaction, job: Job) -> None:
@@ -152,7 +159,7 @@ class Jobs:
                 if entry.add(draft, transaction.now) and draft.passed and not job.problems:
                     entry.promote(draft.number, job.created)
                 entry.prune(job.keep_versions, draft.number)
-            job.version, job.spec.method = draft.number, draft.method
+            job.version, job.spec.method, job.warnings = draft.number, draft.method, [*warnings]
             job.progress.done = job.progress.total
             _end(transaction, job, State.SUCCEEDED)
 

@@ -113,6 +113,8 @@ class Attempt(Run):
     def _publish(self, model: Model) -> None:
         data, source = model.to_bytes(), f"job:{self._job.id}:{self._job.created}"
 
+        report = model.report
+
         def publish() -> None:
             try:
                 blob = self._store.blobs.write(io.BytesIO(data))
@@ -121,7 +123,9 @@ class Attempt(Run):
                 raise
             draft = Version(**vars(summary_of(model)), blob=blob, source=source)
             try:
-                self._store.jobs.succeed(*self._held, draft, model.report["problems"])
+                self._store.jobs.succeed(
+                    *self._held, draft, report["problems"], report.get("warnings", ())
+                )
             finally:
                 self._store.blobs.discard(blob)
 

@@ -168,6 +168,7 @@ def _message(job: Job) -> pb.Job:
         progress=pb.Progress(**job.progress.model_dump()),
         version=job.version,
         problems=job.problems,
+        warnings=job.warnings,
         error_reason=job.error_reason,
         error_message=job.error_message,
     )
