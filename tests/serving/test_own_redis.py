@@ -81,7 +81,7 @@ def test_near_misses_of_the_url_are_refused_but_not_the_variables_of_kubernetes(
     assert read_settings({f"WAYPOST_{name}": "x" for name in links}) == read_settings({})
 
 
-def test_a_worker_starts_on_a_full_redis_follows_a_failover_and_leaves_other_tasks(sockets, refused):
+def test_a_worker_starts_on_a_full_redis_follows_a_failover_and_spares_others(sockets, refused):
     old, new, address = (sockets / name for name in ("old", "new", "address"))
     address.symlink_to(old)
     store, env = Store(f"unix://{address}"), private_env()
