@@ -16,6 +16,7 @@ _MAX_LANES_A_NODE = 2
 _WORTH = 0.04  # A lane that adds 1% to the network must cut the mean trip by this many percent,
 _WORTH_A_NODE = 0.15  # or by this many if it needs a node where it crosses another.
 _MOST_ENDS = 128  # Trips run between this many nodes.
+_SEARCH_CALLS = 8  # scipy holds the GIL for a whole call, which would delay a service's replans.
 _RIVALS = 6  # Spacings within which two shortcuts may serve the same trips.
 _ROUND_SHARE = 0.003  # Of the nodes: the lanes added before trips are routed again.
 
@@ -31,7 +32,8 @@ def add_shortcuts(network: Network, candidates: list[Line]) -> None:
     while len(left):
         check_deadline()
         matrix = network.matrix()
-        from_ends = np.ascontiguousarray(dijkstra(matrix, False, ends).T)
+        searches = [dijkstra(matrix, False, some) for some in np.array_split(ends, _SEARCH_CALLS)]
+        from_ends = np.ascontiguousarray(np.vstack(searches).T)
         savings = _savings(from_ends, from_ends[ends], pairs[left], costs[left])
         worth = savings * (matrix.sum() / 2) / costs[left]
         order = np.argsort(worth, kind="stable")
