@@ -46,7 +46,7 @@ class Search:
         self._loop = Loop(simulator, seed)
         self._other_steps = self._verdict_steps = 0
         self._best_goals: Verdict | None = None
-        self._rewarded = False
+        self._rewarded = self._listed = False
         self.tried: dict[str, str] = {}
 
     def best(self) -> tuple[Verdict, dict[str, Any]]:
@@ -123,6 +123,7 @@ class Search:
             if self._left == 0 and (untried := learned.figures["untried_share"]) > _UNEXPLORED:
                 cause = f"{untried:.0%} of the actions in known states were never tried"
                 learned = replace(learned, problems=(f"unexplored: {cause}; raise 'transitions'",))
+            self._listed = learned.settled
             merging = self._settings.keep == "auto" and learned.counts.rewards.any()
             yield [regrouped(learned, bisimilar(learned.counts)) if merging else learned]
 
@@ -130,7 +131,8 @@ class Search:
         if Sensors(self._simulator.spec).sketched:
             raise Unsuited("the observations are not a few numbers")
         spec = self._simulator.spec
-        if self._played("exact") and (self._left == 0 or all(p.categories for p in spec.parts)):
+        listed = self._listed or self._left == 0 or all(part.categories for part in spec.parts)
+        if self._played("exact") and listed:
             raise Unsuited("exact states already tell all the observations apart")
         from waypost.abstraction.quantised.learning import QuantisedLearner  # Imports torch.
 

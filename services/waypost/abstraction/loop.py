@@ -61,7 +61,7 @@ class Learner(ABC):
     def fit(self, steps: Transitions, rng: np.random.Generator, run: Run) -> Fit:
         """Estimate the states, count and solve. May raise `Unsuited`."""
 
-    def levelled_off(self, fit: Fit, returns: list[float]) -> bool:
+    def levelled_off(self, fit: Fit, steps: Transitions, returns: list[float]) -> bool:
         """Whether to ask for a verdict, given what each earlier round's plan earned."""
         return fit.finished
 
@@ -98,7 +98,7 @@ class Loop:
 
             room, best = budget - len(self.steps), _best(sizes, returns, learner.finalists - 1)
             fits = {n: fits.get(n) or self._fit(learner, n, shown).learned for n in best}
-            if room <= 0 or learner.levelled_off(fit, returns):
+            if room <= 0 or learner.levelled_off(fit, self.steps, returns):
                 # What the last round found out about the world holds for earlier models too.
                 found: dict[str, Any] = {
                     "settled": fit.learned.settled,

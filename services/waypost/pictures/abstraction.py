@@ -60,7 +60,9 @@ def draw_gallery(model: Model, path: str | os.PathLike[str]) -> None:
             axes.imshow(picture, extent=extent, interpolation="antialiased" if named else "nearest")
         if named:
             found = list(model.describe_state(state).items())[:_NAMED_SENSORS]
-            lines = (f"{name.removeprefix('observation')} {spelled(v)}" for name, v in found)
+            lines = (
+                f"{name.removeprefix('observation') or name} {spelled(v)}" for name, v in found
+            )
             text = "\n".join(textwrap.shorten(line, 30) for line in lines)
             options = {"size": 7, "va": "top", "transform": axes.transAxes, "parse_math": False}
             axes.text(0.5 * bool(pictures), 1, text, color=INK, **options)  # type: ignore[arg-type]

@@ -31,6 +31,8 @@ def exact_states(sensors: Sensors, steps: Transitions) -> tuple[Quantiser, Int64
     kept = np.ones(readings.shape[1], bool) if sensors.sketched else _useful_sensors(steps)
     rows = np.ascontiguousarray(readings[:, kept]) + np.float32(0)  # Which turns -0 into 0.
     _, firsts, states = np.unique(as_keys(rows), return_index=True, return_inverse=True)
+    order = np.lexsort(rows[firsts].T[::-1])  # So that states count up as categories do.
+    firsts, states = firsts[order], np.argsort(order)[states]
     if len(firsts) > 0.9 * len(rows):
         raise Unsuited(_NO_REPEATS)
     if steps.episodes[-1] >= _EPISODES_TO_RECUR and _recurring_share(states, steps) < 0.1:
