@@ -82,7 +82,7 @@ def test_no_service_reaches_a_redis_that_lost_writes_while_the_stack_ran(tmp_pat
 
 def test_a_full_disk_is_named_and_deleting_frees_it(tmp_path, monkeypatch, refused):
     def usage(_):
-        return SimpleNamespace(free=20 * MIB - size_of(tmp_path))
+        return SimpleNamespace(total=20 * MIB, free=20 * MIB - size_of(tmp_path))
 
     monkeypatch.setattr(data_disk, "shutil", SimpleNamespace(disk_usage=usage))
     with private_store(tmp_path) as (store, _, redis):

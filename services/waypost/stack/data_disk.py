@@ -35,9 +35,11 @@ class DataDisk:
     def keep_reserve(self) -> None:
         """Hold some space in a file with no name, and give it to Redis if others fill the disk."""
         if self._reserve is None:
-            if shutil.disk_usage(self._folder).free > 2 * _RESERVE_BYTES:
+            disk = shutil.disk_usage(self._folder)
+            size = min(_RESERVE_BYTES, disk.total // 8)
+            if disk.free > 2 * size:
                 self._reserve = tempfile.TemporaryFile(buffering=0, dir=self._folder)  # noqa: SIM115
-                self._reserve.write(os.urandom(_RESERVE_BYTES))  # Zeros might be compressed.
+                self._reserve.write(os.urandom(size))  # Zeros might be compressed.
         elif is_full(self._folder):
             log.error("the data disk is full; using its reserve", folder=str(self._folder))
             self.close()

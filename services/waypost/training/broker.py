@@ -44,9 +44,9 @@ def make_app(settings: Settings) -> Celery:
     url = settings.redis_url.get_secret_value()
     app = Celery("waypost", set_as_current=False)
     app.conf.update(
-        # Mere labels. Unlike `broker_url`, another application's CELERY_BROKER_URL leaves them.
-        broker_read_url="redis",
-        broker_write_url="redis",
+        # Labels for the log. They also outrank another application's CELERY_BROKER_URL.
+        broker_read_url="WAYPOST_REDIS_URL",
+        broker_write_url="WAYPOST_REDIS_URL",
         broker_transport=f"{__name__}:Transport",
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
