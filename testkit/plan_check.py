@@ -178,7 +178,7 @@ class RosJudge:
         gap = self._clearances(end[None], trip, rounded=True).min()
         if gap <= (0 if leaving else self.radius + _ROUNDING) or not near.any():
             return np.zeros_like(room)
-        fractions = np.linspace(0, 1, _SAMPLES)[:, None, None]
+        fractions = np.linspace(0, 1, 2 * _SAMPLES)[:, None, None] ** 2  # Finest at the start.
         points = end + fractions * (self._points[near] - end)
         gaps = self._clearances(points.reshape(-1, 2), trip, rounded=True)
         gaps = gaps.reshape(-1, *points.shape[:2])
