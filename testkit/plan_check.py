@@ -80,6 +80,7 @@ class RosJudge:
         self.drivable[doubtful] = self.is_clear(self._points[doubtful])
         self.centres = self._points[self.drivable]
         """Of the drivable cells, row by row."""
+        self.size = np.ptp(self.centres, axis=0).mean()
         self.margin = self._points[self.open & ~self.drivable]
         self.regions = ndimage.label(self.drivable)[0][self.drivable]
         self.set_rules([])

@@ -14,7 +14,7 @@ KINDS = ("closed", "closed", "one_way", "one_way", "speed")
 
 def random_rules(judge, random):
     """Star-shaped polygons and turned strips, up to a third of the floor across."""
-    size, rules = np.ptp(judge.centres, axis=0).mean() / 6, []
+    size, rules = judge.size / 6, []
     for index, kind in enumerate(KINDS):
         turn = random.choice([random.uniform(-math.pi, math.pi), random.integers(-1, 3) * 1.57])
         if random.random() < 0.5:
@@ -37,7 +37,7 @@ def random_trip(judge, random):
         + random.uniform(-0.5, 0.5, 2) * judge.cell
         for share in (0.2, 0.05)
     )
-    size = min(np.ptp(judge.centres, axis=0).mean() / 20, 0.5)
+    size = min(judge.size / 20, 0.5)
     centres = start + random.random((random.integers(4), 1)) * (goal - start)
     discs = [(*(centre + random.normal(0, size, 2)), random.uniform(0, size)) for centre in centres]
     pose = (*goal.tolist(), *[random.uniform(-3, 3)] * random.integers(2))

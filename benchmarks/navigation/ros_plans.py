@@ -7,6 +7,7 @@ A map `NAME.yaml` with `NAME_keepout.yaml` beside it is run with and without tha
 
 import sys
 from collections import Counter
+from itertools import tee
 from pathlib import Path
 
 import numpy as np
@@ -48,10 +49,10 @@ def measure(path, keepout, plans):
 
 
 def main(folder, plans=1000):
-    results = [measure(path, keepout, int(plans)) for path, keepout in cases(folder)]
+    rows, results = tee(measure(path, keepout, int(plans)) for path, keepout in cases(folder))
     header = ["Map", "Radius, m", "Plans", "With a way out", *(f"`{r}`" for r in OUTCOMES[2:])]
-    print_table([*header, "Wrong"], results)
-    return int(not results or any(row[-1] for row in results))
+    print_table([*header, "Wrong"], rows)
+    return int(max((row[-1] for row in results), default=1) > 0)
 
 
 if __name__ == "__main__":

@@ -42,6 +42,10 @@ class ByteCache(Generic[V]):
     def nbytes(self) -> int:
         return int(self._values.currsize)
 
+    def has_room(self, nbytes: int) -> bool:
+        """Whether a value of this size would evict nothing."""
+        return bool(self._values.currsize + nbytes + _ENTRY_BYTES <= self._values.maxsize)
+
     def peek(self, key: Hashable) -> V | None:
         """The value if it is held, without computing it or counting a hit."""
         with self._lock:

@@ -110,6 +110,15 @@ def test_a_goal_that_recurs_is_cached_and_gives_the_same_plan(flat):
     assert SOLVED_GOALS.hits == hits + 1
 
 
+def test_a_cost_matrix_caches_its_stations_but_evicts_no_goal(flat, request):
+    request.addfinalizer(lambda: SOLVED_GOALS.reset(512 << 20))
+    SOLVED_GOALS.reset(20 * flat.state_count)  # Two goals.
+    goal, stations = flat.guide(WEST, EAST).goal_state, [WEST, (2, 2), (3, 3)]
+    flat.cost_matrix(stations)
+    cached = [state in flat.navigator.goals for state in (goal, *flat.abstract_states(stations))]
+    assert cached == [True, True, False, False]
+
+
 def test_the_clearance_cost_keeps_path_and_waypoints_off_the_walls(flat, flat_path):
     trip = (3.025, 2.525), (5.025, 2.525)
     plan, wider = flat.plan(*trip), RosJudge(flat_path, 0.275)

@@ -291,7 +291,7 @@ def _fill_successors(
 def _pinches(space: Space, drivable: Mask, cells: Int32s) -> list[tuple[int, int, int, int, int]]:
     found = [(0, 0, 0, 0, 0) for _ in range(0)]
     for state in range(len(cells)):
-        x, y = np.int64(cells[state, 0]), np.int64(cells[state, 1])
+        x, y = cells[state, 0] + 0, cells[state, 1] + 0  # The sums have 64 bits, as `found` does.
         if not drivable[y, x] or y + 1 == drivable.shape[0] or drivable[y + 1, x]:
             continue
         for move in (4, 5):  # Down and to the right, and down and to the left.

@@ -12,7 +12,7 @@ from waypost.maps.placing import point_at
 from waypost.mdp import Route
 from waypost.navigation import poses
 from waypost.navigation.directions import Directions
-from waypost.navigation.endpoints import Endpoint
+from waypost.navigation.endpoints import Endpoint, Point
 from waypost.navigation.itinerary import Itinerary
 from waypost.navigation.margin import cells_between
 from waypost.navigation.overlay import ObstacleOverlay
@@ -68,7 +68,7 @@ class Answer:
         floor, found, overlay = self._floor, self._found, self._overlay
         origin, (stop,) = self._start, self._stops
         departure, (leg,) = found.departure, found.legs
-        end = leg.arrival.point
+        end: Point = leg.arrival.point
         here = origin.column, origin.row
         waits = leg.arrival.miss > tolerance / floor.grid.resolution + 1e-6
         arrived = not waits and here == (math.floor(end[0] + 0.5), math.floor(end[1] + 0.5))
@@ -76,7 +76,7 @@ class Answer:
             end = overlay.centre(departure.state)
         elif not (arrived or departure.direct):
             exact = point_at(floor.grid.placement, *origin.position)[2:]
-            end = first_corner(overlay, exact, self._cells(leg.route), end)
+            end = tuple(first_corner(overlay, exact, self._cells(leg.route), end).tolist())
         ((x, y),) = self._exact(np.array([end])).tolist()
         heading = math.atan2(y - origin.position[1], x - origin.position[0])
         if arrived and stop.heading is not None:

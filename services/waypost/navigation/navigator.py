@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -145,7 +146,7 @@ class Navigator:
         states = self._states(stops, tolerance)
         for state in states:
             check_deadline()
-            yield self._router.cost_to_go(state, keep=False)[states]
+            yield self._router.cost_to_go(state, evict=False)[states]
 
     def warm(self) -> None:
         """Build every table that a request can need."""
@@ -163,7 +164,7 @@ class Navigator:
         return endpoint(self.floor.grid, self.stations, role, given)
 
     def _in_cells(self, tolerance: float) -> float:
-        if not isinstance(tolerance, Real) or not 0 <= tolerance < math.inf:
+        if not isinstance(tolerance, Real) or not 0 <= tolerance <= sys.float_info.max:
             raise InvalidInput("BAD_REQUEST", "tolerance must be a finite number, 0 or more")
         return float(min(tolerance, 1e100)) / self.floor.grid.resolution
 

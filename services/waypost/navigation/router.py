@@ -3,7 +3,7 @@
 import numpy as np
 
 from waypost.arrays import Float64s, Int32s
-from waypost.cache import GoalCache
+from waypost.cache import SOLVED_GOALS, GoalCache
 from waypost.maps.floor import Floor, Mask
 from waypost.mdp import Graph, Route
 
@@ -28,9 +28,9 @@ class Router:
         predecessors = None if floor.against is None else floor.successors(backwards=True)
         return Router(floor, self.graph.restricted(successors, predecessors, floor.weights))
 
-    def cost_to_go(self, goal: int, *, keep: bool = True) -> Float64s:
-        """Without `keep`, a goal that is not in the cache stays out of it."""
-        if not keep and goal not in self.goals:
+    def cost_to_go(self, goal: int, *, evict: bool = True) -> Float64s:
+        """Without `evict`, the goal is cached only if no other has to make room for it."""
+        if not (evict or goal in self.goals or SOLVED_GOALS.has_room(8 * len(self._searches))):
             return self.graph.cost_to_go(goal)
         self._searches[goal] = 0
         return self.goals.get(goal, lambda: self.graph.cost_to_go(goal))
