@@ -36,7 +36,8 @@ class Building:
         turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
         strips = [(a @ turn, b @ turn, *rest) for a, b, *rest in self.strips]
         spans = [(np.minimum(a, b) - w, np.maximum(a, b) + w) for a, b, w, *_ in strips]
-        low = np.floor(np.min(spans, (0, 1)) / resolution) * resolution - 2 * resolution
+        # A quarter of a cell off the grid, so that a width of n cells is drawn as n.
+        low = (np.floor(np.min(spans, (0, 1)) / resolution) - 2.25) * resolution
         shape = np.ceil((np.max(spans, (0, 1)) - low) / resolution).astype(int)[::-1] + 2
         free = np.zeros(shape, bool)
         noise = ndimage.gaussian_filter(rng.standard_normal((*shape, 2)), (1, 1, 0))
@@ -180,3 +181,7 @@ def long_shelves(seed):
 
 def short_shelves(seed):
     return warehouse(seed, (2.2, 3.5))
+
+
+TUNED_ON = wide_maze, offices, long_shelves, short_shelves
+KINDS = *TUNED_ON, streets, wards, linked_rooms

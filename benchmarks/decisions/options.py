@@ -1,13 +1,12 @@
 """The options learner on rooms and mazes, and the first paper's figures.
 
-python -m benchmarks.decisions.options figures|two|rooms|mazes [--seeds N]
+python -m benchmarks.decisions.options figures|two|rooms|mazes|ablate_mazes|ablate_rooms [--seeds N]
 """
 
 import argparse
 
 import numpy as np
 from matplotlib.figure import Figure
-from scipy.stats import spearmanr
 
 from benchmarks.common import cpu_timed, output, print_table
 from testkit.option_worlds import (
@@ -17,6 +16,7 @@ from testkit.option_worlds import (
     maze,
     random_room,
     room,
+    widened,
 )
 from waypost.pictures.floors import save_png
 from waypost.pictures.options import Panels, draw_options
@@ -24,6 +24,7 @@ from waypost.pictures.options import Panels, draw_options
 BETAS = (0, 0.01, 0.05, 0.5)
 ONE_SPAWN = {"options": 64, "horizon": 48}
 ANYWHERE = {"spawn": "uniform"}
+ABLATED = 150_000  # Episodes.
 
 
 def spread(values, digits=2):
@@ -42,7 +43,7 @@ def trained(worlds, **settings):
         cpu_timed(lambda world=world, seed=seed: learn(world, seed=seed, **settings))
         for seed, world in enumerate(worlds)
     ]
-    return [model for model, _ in runs], f"{max(seconds for _, seconds in runs):.0f}"
+    return [model for model, _ in runs], f"{max(seconds for _, seconds in runs):.1f}"
 
 
 def two(seeds):
@@ -71,26 +72,45 @@ def rooms(seeds):
     print_table(["Room", "Ceiling, bits", "Share of it", "Most CPU s"], rows())
 
 
-def mazes(seeds):
-    def row(name, settings):
-        worlds = [maze(15, 100 + seed) for seed in range(seeds)]
-        models, seconds = trained(worlds, **settings)
-        exact = [learn(world, "routes").decisions.score for world in worlds]
-        agreement = [
-            spearmanr(model.decisions.score, score, nan_policy="omit").statistic
-            for model, score in zip(models, exact, strict=True)
-        ]
-        visited = [model.report["visited_share"] for model in models]
-        columns = (list(map(junction_auroc, models)), visited, agreement, list(map(share, models)))
-        return name, spread(columns[0], 3), *map(spread, columns[1:]), seconds
+def _in_mazes(seeds, width, **settings):
+    """AUROC, the share of cells visited, the share of the ceiling, and the most CPU seconds."""
+    worlds, ways = zip(
+        *(widened(maze(15, 200 + seed), width) for seed in range(seeds)), strict=True
+    )
+    models, seconds = trained(worlds, **settings)
+    auroc = [junction_auroc(m.decisions.score, w) for m, w in zip(models, ways, strict=True)]
+    visited = [model.report["visited_share"] for model in models]
+    return spread(auroc), spread(visited), spread(list(map(share, models))), seconds
 
-    runs = {
-        "one spawn": ONE_SPAWN,
-        "uniform spawn": ANYWHERE,
-        "uniform spawn, paper's recipe": ANYWHERE | {"recipe": "paper"},
-    }
-    header = ["Run", "AUROC", "Cells visited", "Spearman with routes", "Share of ceiling"]
-    print_table([*header, "Most CPU s"], (row(*run) for run in runs.items()))
+
+def mazes(seeds):
+    runs = [(f"{width} wide", width, {}) for width in (1, 2, 4, 8)]
+    runs.append(("1 wide, one spawn", 1, ONE_SPAWN | {"spawn": (7, 7)}))
+    rows = ((name, *_in_mazes(seeds, width, **settings)) for name, width, settings in runs)
+    print_table(["Corridors", "AUROC", "Cells visited", "Share of ceiling", "Most CPU s"], rows)
+
+
+def ablate_mazes(seeds):
+    def row(name):
+        widths = (1,) if name == "regions" else (1, 2, 4)  # Without them, A2C takes far longer.
+        found = [_in_mazes(seeds, width, without=[name], episodes=ABLATED)[0] for width in widths]
+        return name, *found, *[""] * (3 - len(found))
+
+    header = ["Without", "AUROC, 1 wide", "2 wide", "4 wide"]
+    print_table(header, map(row, ("default_policy", "last_move", "regions")))
+
+
+def ablate_rooms(seeds):
+    def row(name):
+        settings = {"without": [name] if name else [], "episodes": ABLATED}
+        if name == "schedule":  # Its small batches take as many updates from far fewer episodes.
+            settings["episodes"] //= 8
+        worlds = [room("corridor room")] * seeds
+        runs = (trained(worlds, **settings, **spawn)[0] for spawn in ({}, ANYWHERE))
+        return name or "nothing", *(spread(list(map(share, models))) for models in runs)
+
+    names = None, "novelty", "all_options", "start", "gate", "schedule"
+    print_table(["Without", "Share of ceiling, one spawn", "Uniform spawn"], map(row, names))
 
 
 def figures(_seeds):
@@ -98,7 +118,7 @@ def figures(_seeds):
     by_beta = {beta: learn(small, seed=2, options=2, beta=beta) for beta in BETAS}
     draw_options(by_beta[0.05], output("options-room.png"))
     draw_options(learn(room("corridor room")), output("options-corridor.png"))
-    draw_options(learn(maze(15, 0), **ONE_SPAWN), output("options-maze.png"))
+    draw_options(learn(widened(maze(15, 0), 4)[0]), output("options-maze.png"))
     figure = Figure(figsize=(12, 2.7), dpi=110, layout="constrained")
     for axes, (beta, model) in zip(figure.subplots(1, len(BETAS)), by_beta.items(), strict=True):
         title = f"β = {beta}: {model.report['empowerment_bits']:.2f} bits"
@@ -108,7 +128,9 @@ def figures(_seeds):
 
 
 def main():
-    parts = {part.__name__: part for part in (figures, two, rooms, mazes)}
+    parts = {
+        part.__name__: part for part in (figures, two, rooms, mazes, ablate_mazes, ablate_rooms)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)

@@ -48,6 +48,11 @@ class Gates(NamedTuple):
     by_action: bool
     """Whether exits are actions. Otherwise a trip that leaves as it came has not passed through."""
 
+    @property
+    def mostly_single(self) -> bool:
+        """As in a maze one cell wide."""
+        return 2 * int(self.single.sum()) > len(self.single)
+
     @classmethod
     def of_junctions(cls, successors: Int32s, junctions: Sequence[Junction]) -> Self:
         actions, elsewhere = successors.shape[1], INSIDE - 1

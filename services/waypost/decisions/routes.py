@@ -5,7 +5,7 @@ best routes, and every state of a place has its score:
 
     I(destination; exit | entrance) = H(exit | entrance) − H(exit | entrance, destination)
 
-Where best routes tie in a place of one state, trips lean to what a default policy
+Where most places are single states and best routes tie, trips lean to what a default policy
 π₀(exit | place, entrance) expects, and π₀ is learned from the trips, in rounds.
 """
 
@@ -37,7 +37,7 @@ MAX_TURNS = 640_000_000
 _MAX_SAVED_TURNS = 32_000_000  # A checkpoint of more would crowd the models out of the store.
 _SCORING_WORK = 48_000_000  # States settled, over all searches.
 _WIDE_SCORING_WORK = 8_000_000  # Where places are few and wide, many trips pass each.
-_FEWEST_SEARCHES = 24
+_FEWEST_SEARCHES = 16
 _ROUNDS = 8
 _ROUND_WORK = 1_000_000
 _ROUND_SEARCHES = 2, 256
@@ -74,7 +74,7 @@ def routes(
         gates = Gates.of_junctions(graph.successors, junctions)
         centres = np.array([junction.states[0] for junction in junctions], np.intp)
     if destinations is None:
-        work = _SCORING_WORK if 2 * gates.single.sum() > len(centres) else _WIDE_SCORING_WORK
+        work = _SCORING_WORK if gates.mostly_single else _WIDE_SCORING_WORK
         affordable = max(work // graph.state_count, _FEWEST_SEARCHES)
         destinations = pool.most if graph.state_count <= EXACT_STATES else affordable
     searches = min(destinations, pool.most)
@@ -103,7 +103,7 @@ class _Learner:
         self._graph, self._gates, self._pool, self._run, self._seed = graph, gates, pool, run, seed
         self._moves = BestMoves.empty(*graph.successors.shape)
         self._default, self.rounds = DefaultPolicy.uniform(), 0
-        self._learning = bool(gates.single.any())
+        self._learning = gates.mostly_single
         self._clear()
         if saved := run.resume():
             self._learning, self.rounds, self._done = saved.meta["progress"]

@@ -180,10 +180,16 @@ def push_trips(
         prefetch(sums.visits, order[moves.target[max(move - _AHEAD, 0)]])
         target = moves.target[move]
         first, stop = moves.first[target], moves.first[target + 1]
-        if stop - first > 1:
+        total = 0.0
+        if stop - first > 1 and len(default.table):
             _shares(moves, default, move, shares)
+        elif stop - first > 1:  # As `_shares` would, without the cost of a call.
+            for onward in range(first, stop):
+                total += moves.partition[onward]
         for onward in range(first, stop):
-            share = shares[onward - first] if stop - first > 1 else 1.0
+            share = 1.0
+            if stop - first > 1:
+                share = moves.partition[onward] / total if total else shares[onward - first]
             moves.trips[onward] += moves.trips[move] * share
             moves.counted[onward] += moves.counted[move] * share
             sums.visits[order[target]] += moves.counted[move] * share * to_go[target]

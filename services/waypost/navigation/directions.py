@@ -115,18 +115,28 @@ def _passages(layout: _Layout, states: Int32s, most: int) -> list[tuple[Any, ...
                 if away < _apart(layout, states[nearest], centre):
                     nearest = index
             sets_out = most > 1 and not _apart(layout, states[0], centre)
-            if inside and (entrance >= 0 or nearest or sets_out):
-                behind = layout.exits[entrance] if entrance >= 0 else states[0]
-                angle, rank, left, right = _turn(layout, behind, int(entrance), way_out)
+            if inside and (entrance >= 0 or 0 < nearest < step or sets_out):
+                if entrance < 0 and nearest:
+                    entrance = _nearest_other_exit(layout, states[0], way_out)
+                angle, rank, left, right = _turn(layout, int(entrance), way_out)
                 rows.append((driven[nearest], way_out, _kind(angle), angle, rank, left, right))
     return rows[1:]
 
 
 @compiled
-def _turn(
-    layout: _Layout, behind: int, entrance: int, way_out: int
-) -> tuple[float, int, bool, bool]:
-    """The angle to an exit for one who comes from the state `behind`, or NaN from the centre.
+def _nearest_other_exit(layout: _Layout, state: int, way_out: int) -> np.int32:
+    """The way by which one who stands in a place has most likely come."""
+    place, nearest, least = layout.owners[way_out], -1, np.inf
+    for way in range(layout.first_exit[place], layout.first_exit[place + 1]):
+        away = _apart(layout, state, layout.exits[way])
+        if way != way_out and away < least:
+            nearest, least = way, away
+    return np.int32(nearest)
+
+
+@compiled
+def _turn(layout: _Layout, entrance: int, way_out: int) -> tuple[float, int, bool, bool]:
+    """The angle from an entrance to an exit, or NaN for one who sets out from the centre.
 
     Then the exit's rank from the left, or 0 if its direction names it alone; and whether the
     place has an exit to the left, and one to the right.
@@ -136,13 +146,14 @@ def _turn(
         layout.centres[place],
         range(layout.first_exit[place], layout.first_exit[place + 1]),
     )
-    if not _apart(layout, behind, centre):
+    if entrance < 0:
         return math.nan, 0, False, False
+    behind = layout.exits[entrance]
     angle, rank, alike = _angle(layout, behind, centre, layout.exits[way_out]), 0, 0
     left = right = False
     for way in ways:
         other = _angle(layout, behind, centre, layout.exits[way])
-        if way == way_out or (way != entrance and (entrance >= 0 or abs(other) < _BOUNDS[-1])):
+        if way != entrance:
             rank, alike = rank + (other >= angle), alike + (_kind(other) == _kind(angle))
             left, right = left or _kind(other) > _STRAIGHT, right or _kind(other) < _STRAIGHT
     return angle, rank if alike > 1 else 0, left, right

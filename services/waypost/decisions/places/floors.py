@@ -29,7 +29,7 @@ FACING = 1.15
 FORKS = 2.0
 """So is one that is this near, if both fork away from each other, as in an oblique crossing."""
 
-_FORK_COSINE = np.cos(np.radians(60))
+_FORK_COSINE = np.cos(np.radians(68))
 _IN_LINE = np.cos(np.radians(20))
 _LONE_OPENING = 0.25
 _SAME_VERTEX = 0.1
@@ -82,7 +82,9 @@ class _Finder:
         self._centres = floor.state_of[found.cells[order, 1], found.cells[order, 0]]
         self._inner = found.inner[order].astype(np.float64)
         self._clearance = self._inner + self._margin
-        self._openings = _screen(self._terrain, self._centres, found.inner[order], self._margin)
+        self._openings = _screen(
+            self._terrain, self._centres, found.inner[order], self._margin, (OUTER, NARROW)
+        )
 
     def junctions(self) -> Iterator[Junction]:
         replaced, openings = self._openings_onto_wide_floor()
@@ -95,11 +97,21 @@ class _Finder:
                 waiting[self._centres[index]] = -1
                 group = np.array([index, *sorted(self._partners(index, waiting))])
                 waiting[self._centres[group]] = -1
-                yield (len(group) > 1 and self._merged(group)) or self._alone(index)
+                found = (len(group) > 1 and self._merged(group)) or self._alone(index)
+                waiting[found.states[found.piece == INSIDE]] = -1
+                yield found
 
     def _ball(self, centre: int, inner: float, clearance: float, radius: float) -> Junction:
-        states, widths = exits(self._terrain, centre, _ring(inner, clearance, self._margin))
-        return junction(self._terrain, states, len(widths), radius)
+        """No cell is exactly as near a fourth wall as the third, so a larger ball is tried too."""
+        terrain, ring = self._terrain, _ring(inner, clearance, self._margin, (OUTER, NARROW))
+        states, widths = exits(terrain, centre, ring)
+        found = junction(terrain, states, len(widths), radius)
+        if inner:
+            inner += min(0.45 * inner, 1.5 + 2 * _SAME_VERTEX * clearance)
+            states, more = exits(terrain, centre, ring._replace(inner=inner, joined=inner + 1.5))
+            if len(more) > len(widths):
+                return junction(terrain, states, len(more), max(radius, inner))
+        return found
 
     def _alone(self, index: int) -> Junction:
         inner, clearance = self._inner[index], self._clearance[index]
@@ -245,13 +257,15 @@ def _uphill(terrain: Terrain, state: int) -> int:
 
 
 @compiled
-def _ring(inner: float, clearance: float, margin: float) -> Ring:
-    edge = inner + margin
-    return Ring(inner, inner + 1.5, edge + (OUTER - 1) * clearance, edge + NARROW * clearance)
+def _ring(inner: float, clearance: float, margin: float, depths: tuple[float, float]) -> Ring:
+    edge, (outer, narrow) = inner + margin, depths
+    return Ring(inner, inner + 1.5, edge + (outer - 1) * clearance, edge + narrow * clearance)
 
 
 @compiled
-def _screen(terrain: Terrain, centres: Int32s, inner: Float32s, margin: float) -> Float32s:
+def _screen(
+    terrain: Terrain, centres: Int32s, inner: Float32s, margin: float, depths: tuple[float, float]
+) -> Float32s:
     """The width of each vertex's narrowest exit; 0 if it has under three, or repeats another."""
     tried, openings = np.zeros(len(terrain.width), np.bool_), np.zeros(len(centres), np.float32)
     widest = terrain.width.max()
@@ -259,7 +273,7 @@ def _screen(terrain: Terrain, centres: Int32s, inner: Float32s, margin: float) -
         if tried[centre] and inner[index] > 0:
             continue
         clearance = inner[index] + margin
-        ring = _ring(np.float64(inner[index]), clearance, margin)
+        ring = _ring(np.float64(inner[index]), clearance, margin, depths)
         states, widths = exits(terrain, centre, ring)
         for state in states:
             if terrain.distance[state] > max(_SAME_VERTEX * clearance, 1.5 * (len(widths) > 2)):
