@@ -54,7 +54,7 @@ class TileCandidate:
 
     @property
     def reward_is_hidden(self) -> bool:
-        """Whether no step is sure to end well, though some may, as where a goal is not drawn."""
+        """Whether no step is likely to end well, though some may, as where a goal is not drawn."""
         rule = self.estimator.rule
         return 0 < float(rule.ends[rule.rewards > 0].max(initial=0)) < FINAL
 
@@ -88,7 +88,7 @@ class _Pursuer:
 
     def _begin(self, env: int, shape: Shape, state: Codes) -> None:
         level = unroll(self._tiles.rule, shape, state, _GOAL_STATES)
-        if len(running := np.flatnonzero(level.ending(self._tiles.rule) < 0.5)[1:]):
+        if len(running := np.flatnonzero(level.ending(self._tiles.rule) < FINAL)[1:]):
             goal = int(self._rng.choice(running[len(running) // 2 :]))
             self._goals[env] = level.states[goal]
             self.distances.append(len(level.path_to(goal)[1]))

@@ -81,11 +81,17 @@ class Fit:
 
 
 def fit_rule(steps: Steps, run: Run) -> Fit:
-    is_agent = _agent_codes(steps)
-    agents, counts, facts = describe(steps.before, steps.shape, is_agent)
-    features = step_features(is_agent, steps.before, steps.shape, steps.actions, steps.after)
+    """Outcomes are fitted to the steps as the rule expects them, not as they turned out.
+
+    So the risk of a slip or of a wandering enemy falls on the step that runs it. A gain that came
+    by such an accident is left out, or plans would loiter for it.
+    """
+    rule, predicted = _fit_tiles(steps, run)
+    lucky = _agent_missed(rule, predicted, steps) & (steps.rewards > np.median(steps.rewards))
+    steps, predicted = steps.select(~lucky), predicted[~lucky]
+    features = step_features(rule.is_agent, steps.before, steps.shape, steps.actions, predicted)
     labels = _outcome_labels(steps)
-    outcome = fit_tree(features, labels, step_costs(len(is_agent)))
+    outcome = fit_tree(features, labels, step_costs(steps.code_count))
     leaves = leaves_of(outcome, features)
     visits = np.bincount(leaves, minlength=len(outcome))
     rewards, ends = (
@@ -93,7 +99,15 @@ def fit_rule(steps: Steps, run: Run) -> Fit:
         for values in (steps.rewards, steps.ends)
     )
     nats = entr(np.bincount(leaves * 256 + labels)).sum() - entr(visits).sum()
+    nats += lucky.sum() * np.log(len(lucky))
+    return Fit(replace(rule, outcome=outcome, rewards=rewards, ends=ends, visits=visits), nats)
 
+
+def _fit_tiles(steps: Steps, run: Run) -> tuple[Rule, Codes]:
+    """A rule in which nothing pays or ends, and what it expects after each step."""
+    is_agent = _agent_codes(steps)
+    agents, counts, facts = describe(steps.before, steps.shape, is_agent)
+    no_outcome = np.array([[LEAF, 0, 0, 0]], np.int32), np.zeros(1), np.zeros(1), np.ones(1, int)
     costs, codes, size = tile_costs(len(is_agent)), len(is_agent), steps.before.shape[1]
     chosen = steps.before != steps.after
     stale = np.unique(_groups(steps, np.flatnonzero(chosen)))
@@ -113,24 +127,29 @@ def fit_rule(steps: Steps, run: Run) -> Fit:
                 np.hstack([local, facts[rows]]), steps.after[rows, tiles], costs
             )
         roots, nodes = _joined(trees, steps.action_count, codes)
-        rule = Rule(is_agent, counts.mean(0), roots, nodes, outcome, rewards, ends, visits)
+        rule = Rule(is_agent, counts.mean(0), roots, nodes, *no_outcome)
         predicted = rule.predict(steps.before, steps.shape, steps.actions)
         missed = np.flatnonzero((predicted != steps.after) & ~chosen)
         if not len(missed):
             break
         chosen.ravel()[missed], stale = True, np.unique(_groups(steps, missed))
-    return Fit(rule, float(nats))
+    return rule, predicted
 
 
 def mistakes(rule: Rule, steps: Steps) -> NDArray[np.bool_]:
     """2 × steps: whether the rule is wrong about any tile, and about the agent or the outcome."""
     predicted = rule.predict(steps.before, steps.shape, steps.actions)
-    wrong = predicted != steps.after
-    about_agent = wrong & (rule.is_agent[predicted] | rule.is_agent[steps.after])
-    leaves = rule.leaves(steps.before, steps.shape, steps.actions, steps.after)
+    leaves = rule.leaves(steps.before, steps.shape, steps.actions, predicted)
     outcome = np.abs(rule.ends[leaves] - steps.ends) > 0.5
     outcome |= np.abs(rule.rewards[leaves] - steps.rewards) > np.ptp(steps.rewards) / 2 + 1e-6
-    return np.array([wrong.any(1), about_agent.any(1) | outcome])
+    wrong = (predicted != steps.after).any(1)
+    return np.array([wrong, _agent_missed(rule, predicted, steps) | outcome])
+
+
+def _agent_missed(rule: Rule, predicted: Codes, steps: Steps) -> NDArray[np.bool_]:
+    rows, tiles = np.nonzero(predicted != steps.after)
+    agent = rule.is_agent[predicted[rows, tiles]] | rule.is_agent[steps.after[rows, tiles]]
+    return np.bincount(rows[agent], minlength=len(steps)) > 0
 
 
 def _groups(steps: Steps, samples: Int64s) -> Int64s:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from waypost.abstraction.tiles.features import Codes, Shape
 from waypost.abstraction.tiles.rule import Rule
-from waypost.abstraction.tiles.search import UNKNOWN, Unrolled, unroll
+from waypost.abstraction.tiles.search import FINAL, UNKNOWN, Unrolled, unroll
 from waypost.arrays import Float64s, Int64s
 from waypost.deadline import check_deadline
 from waypost.errors import LimitExceeded, Refused
@@ -65,7 +65,7 @@ class Planner:
         """Where there is nothing to gain, the plan avoids loss."""
         few, gains, wins = min(EXHAUSTIVE_STATES, limit), self.gains, self._wins
         # If nothing else pays or costs on the way, the nearest win is the best.
-        plain = not self._progress[self.rule.ends < 0.5].any()
+        plain = not self._progress[self.rule.ends < FINAL].any() and not self._risky
         level = unroll(self.rule, shape, start, few, wins=wins & plain)
         value, course = self._solved(level)
         if level.complete or level.found or not (gains > 0).any():
@@ -94,16 +94,15 @@ class Planner:
         gains[np.abs(gains) < _NEGLIGIBLE * np.abs(gains).max()] = 0
         return gains
 
-    @property
-    def shows_reward(self) -> bool:
-        """Whether some step is better or worse than the usual one."""
-        return bool(self.gains.any())
-
     @cached_property
     def _wins(self) -> NDArray[np.bool_]:
         """The leaves that end an episode about as well as any."""
-        final = self.gains * (self.rule.ends >= 0.5)
+        final = self.gains * (self.rule.ends >= FINAL)
         return (final > 0) & (final >= 0.9 * final.max())
+
+    @property
+    def _risky(self) -> bool:
+        return bool(((self.rule.ends > 0) & (self.rule.ends < FINAL)).any())
 
     @cached_property
     def _progress(self) -> Int64s:

@@ -21,6 +21,8 @@ MAX_NUMBERS = 16
 
 _MAX_LEVELS = 12
 """A number that takes more values than this at first is left out."""
+_CLOCK = 0.9
+"""So is one that changes in this share of the steps, as a clock does."""
 _PICTURES = 64
 _PIXELS = 4 << 20
 
@@ -56,8 +58,9 @@ class Reader:
             noise = np.median(np.square(values[steps.after] - values[steps.before])) / 0.91
             whole = (values == values.round()).all()
             clusters = Clusters.empty(1, 0.0 if whole else noise_radius(float(noise), 1))
-            clusters.learn(values[:, None], _MAX_LEVELS + 1)
-            if len(clusters) <= _MAX_LEVELS and len(columns) < MAX_NUMBERS:
+            codes = clusters.learn(values[:, None], _MAX_LEVELS + 1)
+            ticks = (codes[steps.before] != codes[steps.after]).mean() > _CLOCK
+            if len(clusters) <= _MAX_LEVELS and not ticks and len(columns) < MAX_NUMBERS:
                 columns.append(column)
                 levels.append(clusters)
         return cls(picture, *found, np.array(columns, np.int64), levels)

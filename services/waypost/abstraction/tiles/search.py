@@ -15,8 +15,8 @@ from waypost.compiled import compiled
 UNKNOWN = -1
 """The next state and the leaf of a step that was not unrolled, or in which the rule would double
 the agent or lose it."""
-FINAL = 0.9
-"""The search goes no further than a step that ends the episode with this probability."""
+FINAL = 0.5
+"""The search goes no further than a step that is this likely to end the episode."""
 
 _NOVELTY_BITS = 24
 _STATE_BITS = 24
