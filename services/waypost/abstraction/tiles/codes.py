@@ -10,7 +10,7 @@ from waypost.snapshot import Arrays
 
 _SETTLED = 256
 """The mean of this many samples is close enough, and moves no more."""
-_CHUNK = 512
+_CHUNK = 1024
 _SPECK = 16
 """A speck takes up one in this many of a tile's numbers."""
 

@@ -19,6 +19,7 @@ from waypost.abstraction.tiles.fitting import Steps, fit_rule, mistakes
 from waypost.abstraction.tiles.merging import merged_codes
 from waypost.abstraction.tiles.reader import Reader, picture_of
 from waypost.abstraction.tiles.rule import Rule
+from waypost.abstraction.tiles.tiling import MAX_FIRST_CODES
 from waypost.arrays import Float32s, Int64s
 from waypost.experience.rollout import Policy, collect
 from waypost.experience.simulator import Simulator
@@ -38,8 +39,11 @@ _LESSON, _RARE = 0.1, 0.0005
 """A round is quiet unless refitting mends more than these shares of its mistakes and its steps."""
 _RETRIAL, _UNSOUND = 4, 0.02
 """In every fourth round, a rule that errs in this share of the steps has its merges tried anew."""
+_TRIAL_ROUND, _WRONG_TILES = 2, 4
+"""By this round, `auto` wants fewer wrong tiles a step. One wandering enemy makes 1.5."""
 _EPISODE_LENGTHS = 2, 6
 """In turn, times the grid's height plus width. Short episodes show more layouts."""
+_NO_TILES = "the pictures are not made of tiles"
 
 
 @dataclass
@@ -91,7 +95,9 @@ class TileLearner:
             fresh = self._explore(at, rule, count, run)
             unforeseen = mistakes(rule, fresh.recoded(at.merged))
             wrong = float(unforeseen[0].mean())
-            if at.rounds and wrong > 0.5 and not rule.is_agent.any():
+            if at.rounds == _TRIAL_ROUND and not self._is_predictable(
+                rule, fresh.recoded(at.merged)
+            ):
                 self.step_count += count
                 raise Unsuited("no rule predicts how the tiles change")
 
@@ -108,6 +114,12 @@ class TileLearner:
             mended = mended or bool(taught)
             self._run.checkpoint(at.snapshot)
 
+    def _is_predictable(self, rule: Rule, steps: Steps) -> bool:
+        wrong = rule.predict(steps.before, steps.shape, steps.actions) != steps.after
+        if not rule.is_agent.any():
+            return bool(wrong.any(1).mean() < 0.5)
+        return self._chosen or bool(wrong.sum(1).mean() < _WRONG_TILES)
+
     def _probe(self, cap: int) -> _Progress:
         """Find the tiles, in the first steps of many episodes."""
         simulator, count = self._simulator, min(_PROBE_EPISODES * _PROBE_LENGTH, cap)
@@ -123,10 +135,12 @@ class TileLearner:
         if len(starts) < _LAYOUTS and not self._chosen:
             raise Unsuited(few)
         if not (reader := Reader.of(probe, picture.name)):
-            raise Unsuited("the pictures are not made of tiles")
+            raise Unsuited(_NO_TILES)
         steps = _steps(probe.encoded(reader.learn(probe.frames)), reader.shape(probe.frames))
         at = _Progress(reader, steps, np.full(256, UNSEEN, np.uint8))
         self._number_new_codes(at)
+        if len(reader.tiles) > MAX_FIRST_CODES:
+            raise Unsuited(_NO_TILES)
         if _layout_count(at.steps, firsts) < _LAYOUTS and not self._chosen:
             raise Unsuited(few)
         return at

@@ -13,7 +13,10 @@ from waypost.abstraction.tiles.codes import Clusters, noise_radius
 from waypost.arrays import Float32s, Float64s
 
 MAX_TILE_CODES = 190
+MAX_FIRST_CODES = 64
+"""With more kinds of tile in the first pictures, there would be no end to them."""
 MAX_TILES = 4096
+MAX_NOISY_TILES = 1024
 MAX_PITCH = 48
 MIN_TILES_A_SIDE = 3
 
@@ -75,8 +78,8 @@ def find_tiling(pictures: NDArray[Any], following: NDArray[Any]) -> tuple[Tiling
         return None
     down, across = (_axes(np.moveaxis(varying, side, -1), noise) for side in (1, 2))
     tilings = [Tiling(*axes) for axes in product(down, across)]
-    tilings = [t for t in tilings if np.prod(t.shape(pictures.shape[1:])) <= MAX_TILES]
-    widenings = _WIDENINGS if noise > floor else _WIDENINGS[:1]
+    most, widenings = (MAX_NOISY_TILES, _WIDENINGS) if noise > floor else (MAX_TILES, np.ones(1))
+    tilings = [t for t in tilings if np.prod(t.shape(pictures.shape[1:])) <= most]
     scatter = varying * (following - pixels.mean(0))
     fits = [
         fit for t in tilings if (fit := _fit(t, pictures, following, scatter, noise * widenings))
@@ -138,13 +141,10 @@ def _fit(
     `scatter` is the error of the mean picture, which stands for all outside the tiles.
     """
     tiles = tiling.cut(pictures)
+    if len(noises) > 1 and not _clustered(tiles, noises[-1]):
+        return None
     for noise in noises:
-        clusters = Clusters.empty(tiles.shape[1], noise_radius(noise, tiles.shape[1]))
-        for some in np.array_split(tiles, 8):
-            clusters.learn(some, MAX_TILE_CODES)
-            if len(clusters) == MAX_TILE_CODES:
-                break
-        else:
+        if clusters := _clustered(tiles, noise):
             for _ in range(2):
                 clusters.refine(tiles)
             if len(clusters.drop_noise()) <= len(clusters) + 1:
@@ -159,3 +159,13 @@ def _fit(
     nats = len(tiles) / len(pictures) * entr(np.bincount(codes) / len(codes)).sum()
     error = float(inside + outside) / scatter.size
     return _Fit(tiling, clusters, error, float(nats) + _CODE_NATS * len(clusters))
+
+
+def _clustered(tiles: Float32s, noise: float) -> Clusters | None:
+    """None if there are too many kinds."""
+    clusters = Clusters.empty(tiles.shape[1], noise_radius(noise, tiles.shape[1]))
+    for some in np.array_split(tiles, 8):
+        clusters.learn(some, MAX_FIRST_CODES + 1)
+        if len(clusters) > MAX_FIRST_CODES:
+            return None
+    return clusters
