@@ -90,14 +90,21 @@ class InferenceCalls(Connection):
 
             yield lambda inputs: _joined(_in_slices(model, inputs, ask), "scores", np.float32)
 
-    def locate(self, model: str, inputs: Observed) -> Located:
-        """The state of each position or observation in a batch, and how sure that is."""
+    def locate(self, model: str, inputs: Observed, actions: Any = None) -> Located:
+        """The state of each position or observation in a batch, and how sure that is.
+
+        With the `actions` between them, the observations are one episode, which is sent whole.
+        """
+        taken = None if actions is None else tensors.from_array(actions)
 
         def ask(model: str, inputs: Any) -> Any:
-            request = pb.LocateRequest(model=model, inputs=inputs)
+            request = pb.LocateRequest(model=model, inputs=inputs, actions=taken)
             return self._inference.call(self._inference_stub.Locate, request)
 
-        replies = _in_slices(model, inputs, ask)
+        whole = taken is not None
+        replies = (
+            [ask(model, tensors.to_inputs(inputs))] if whole else _in_slices(model, inputs, ask)
+        )
         return Located(
             version=replies[0].version,
             states=_joined(replies, "states", np.int64),

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from waypost_v1 import common_pb2 as waypost__v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awaypost_v1/inference.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"A\n\x0cScoreRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\"0\n\rScoreResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x03(\x02\"H\n\x13StreamScoresRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\"7\n\x14StreamScoresResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x03(\x02\"B\n\rLocateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\"x\n\x0eLocateResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06states\x18\x02 \x03(\x05\x12\x0e\n\x06scores\x18\x03 \x03(\x02\x12\x12\n\nconfidence\x18\x04 \x03(\x02\x12\x10\n\x08\x64istance\x18\x05 \x03(\x02\x12\x0f\n\x07unknown\x18\x06 \x03(\x08\"Q\n\x19ListDecisionPointsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x97\x01\n\rDecisionPoint\x12\r\n\x05state\x18\x01 \x01(\x05\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12\r\n\x05score\x18\x03 \x01(\x02\x12\x0f\n\x07traffic\x18\x04 \x01(\x02\x12\x0e\n\x06radius\x18\x05 \x01(\x02\x12\x1f\n\x05\x65xits\x18\x06 \x03(\x0b\x32\x10.waypost.v1.Exit\"K\n\x04\x45xit\x12(\n\x08position\x18\x01 \x01(\x0b\x32\x14.waypost.v1.PositionH\x00\x12\x0f\n\x05state\x18\x02 \x01(\x05H\x00\x42\x08\n\x06middle\"q\n\x1aListDecisionPointsResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12)\n\x06points\x18\x02 \x03(\x0b\x32\x19.waypost.v1.DecisionPoint\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"&\n\x15StreamScoreMapRequest\x12\r\n\x05model\x18\x01 \x01(\t\"\x86\x01\n\x16StreamScoreMapResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0b\x66irst_state\x18\x02 \x01(\x05\x12\x0e\n\x06scores\x18\x03 \x03(\x02\x12\x0f\n\x07traffic\x18\x04 \x03(\x02\x12%\n\tpositions\x18\x05 \x01(\x0b\x32\x12.waypost.v1.Tensor\"!\n\x10GetReportRequest\x12\r\n\x05model\x18\x01 \x01(\t\"9\n\x11GetReportResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0breport_json\x18\x02 \x01(\t2\xf2\x03\n\x10InferenceService\x12<\n\x05Score\x12\x18.waypost.v1.ScoreRequest\x1a\x19.waypost.v1.ScoreResponse\x12U\n\x0cStreamScores\x12\x1f.waypost.v1.StreamScoresRequest\x1a .waypost.v1.StreamScoresResponse(\x01\x30\x01\x12?\n\x06Locate\x12\x19.waypost.v1.LocateRequest\x1a\x1a.waypost.v1.LocateResponse\x12\x63\n\x12ListDecisionPoints\x12%.waypost.v1.ListDecisionPointsRequest\x1a&.waypost.v1.ListDecisionPointsResponse\x12Y\n\x0eStreamScoreMap\x12!.waypost.v1.StreamScoreMapRequest\x1a\".waypost.v1.StreamScoreMapResponse0\x01\x12H\n\tGetReport\x12\x1c.waypost.v1.GetReportRequest\x1a\x1d.waypost.v1.GetReportResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1awaypost_v1/inference.proto\x12\nwaypost.v1\x1a\x17waypost_v1/common.proto\"A\n\x0cScoreRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\"0\n\rScoreResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x03(\x02\"H\n\x13StreamScoresRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\"7\n\x14StreamScoresResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06scores\x18\x02 \x03(\x02\"g\n\rLocateRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\"\n\x06inputs\x18\x02 \x01(\x0b\x32\x12.waypost.v1.Inputs\x12#\n\x07\x61\x63tions\x18\x03 \x01(\x0b\x32\x12.waypost.v1.Tensor\"x\n\x0eLocateResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0e\n\x06states\x18\x02 \x03(\x05\x12\x0e\n\x06scores\x18\x03 \x03(\x02\x12\x12\n\nconfidence\x18\x04 \x03(\x02\x12\x10\n\x08\x64istance\x18\x05 \x03(\x02\x12\x0f\n\x07unknown\x18\x06 \x03(\x08\"Q\n\x19ListDecisionPointsRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\x97\x01\n\rDecisionPoint\x12\r\n\x05state\x18\x01 \x01(\x05\x12&\n\x08position\x18\x02 \x01(\x0b\x32\x14.waypost.v1.Position\x12\r\n\x05score\x18\x03 \x01(\x02\x12\x0f\n\x07traffic\x18\x04 \x01(\x02\x12\x0e\n\x06radius\x18\x05 \x01(\x02\x12\x1f\n\x05\x65xits\x18\x06 \x03(\x0b\x32\x10.waypost.v1.Exit\"K\n\x04\x45xit\x12(\n\x08position\x18\x01 \x01(\x0b\x32\x14.waypost.v1.PositionH\x00\x12\x0f\n\x05state\x18\x02 \x01(\x05H\x00\x42\x08\n\x06middle\"q\n\x1aListDecisionPointsResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12)\n\x06points\x18\x02 \x03(\x0b\x32\x19.waypost.v1.DecisionPoint\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\"&\n\x15StreamScoreMapRequest\x12\r\n\x05model\x18\x01 \x01(\t\"\x86\x01\n\x16StreamScoreMapResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0b\x66irst_state\x18\x02 \x01(\x05\x12\x0e\n\x06scores\x18\x03 \x03(\x02\x12\x0f\n\x07traffic\x18\x04 \x03(\x02\x12%\n\tpositions\x18\x05 \x01(\x0b\x32\x12.waypost.v1.Tensor\"!\n\x10GetReportRequest\x12\r\n\x05model\x18\x01 \x01(\t\"9\n\x11GetReportResponse\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x13\n\x0breport_json\x18\x02 \x01(\t2\xf2\x03\n\x10InferenceService\x12<\n\x05Score\x12\x18.waypost.v1.ScoreRequest\x1a\x19.waypost.v1.ScoreResponse\x12U\n\x0cStreamScores\x12\x1f.waypost.v1.StreamScoresRequest\x1a .waypost.v1.StreamScoresResponse(\x01\x30\x01\x12?\n\x06Locate\x12\x19.waypost.v1.LocateRequest\x1a\x1a.waypost.v1.LocateResponse\x12\x63\n\x12ListDecisionPoints\x12%.waypost.v1.ListDecisionPointsRequest\x1a&.waypost.v1.ListDecisionPointsResponse\x12Y\n\x0eStreamScoreMap\x12!.waypost.v1.StreamScoreMapRequest\x1a\".waypost.v1.StreamScoreMapResponse0\x01\x12H\n\tGetReport\x12\x1c.waypost.v1.GetReportRequest\x1a\x1d.waypost.v1.GetReportResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -41,25 +41,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_STREAMSCORESRESPONSE']._serialized_start=258
   _globals['_STREAMSCORESRESPONSE']._serialized_end=313
   _globals['_LOCATEREQUEST']._serialized_start=315
-  _globals['_LOCATEREQUEST']._serialized_end=381
-  _globals['_LOCATERESPONSE']._serialized_start=383
-  _globals['_LOCATERESPONSE']._serialized_end=503
-  _globals['_LISTDECISIONPOINTSREQUEST']._serialized_start=505
-  _globals['_LISTDECISIONPOINTSREQUEST']._serialized_end=586
-  _globals['_DECISIONPOINT']._serialized_start=589
-  _globals['_DECISIONPOINT']._serialized_end=740
-  _globals['_EXIT']._serialized_start=742
-  _globals['_EXIT']._serialized_end=817
-  _globals['_LISTDECISIONPOINTSRESPONSE']._serialized_start=819
-  _globals['_LISTDECISIONPOINTSRESPONSE']._serialized_end=932
-  _globals['_STREAMSCOREMAPREQUEST']._serialized_start=934
-  _globals['_STREAMSCOREMAPREQUEST']._serialized_end=972
-  _globals['_STREAMSCOREMAPRESPONSE']._serialized_start=975
-  _globals['_STREAMSCOREMAPRESPONSE']._serialized_end=1109
-  _globals['_GETREPORTREQUEST']._serialized_start=1111
-  _globals['_GETREPORTREQUEST']._serialized_end=1144
-  _globals['_GETREPORTRESPONSE']._serialized_start=1146
-  _globals['_GETREPORTRESPONSE']._serialized_end=1203
-  _globals['_INFERENCESERVICE']._serialized_start=1206
-  _globals['_INFERENCESERVICE']._serialized_end=1704
+  _globals['_LOCATEREQUEST']._serialized_end=418
+  _globals['_LOCATERESPONSE']._serialized_start=420
+  _globals['_LOCATERESPONSE']._serialized_end=540
+  _globals['_LISTDECISIONPOINTSREQUEST']._serialized_start=542
+  _globals['_LISTDECISIONPOINTSREQUEST']._serialized_end=623
+  _globals['_DECISIONPOINT']._serialized_start=626
+  _globals['_DECISIONPOINT']._serialized_end=777
+  _globals['_EXIT']._serialized_start=779
+  _globals['_EXIT']._serialized_end=854
+  _globals['_LISTDECISIONPOINTSRESPONSE']._serialized_start=856
+  _globals['_LISTDECISIONPOINTSRESPONSE']._serialized_end=969
+  _globals['_STREAMSCOREMAPREQUEST']._serialized_start=971
+  _globals['_STREAMSCOREMAPREQUEST']._serialized_end=1009
+  _globals['_STREAMSCOREMAPRESPONSE']._serialized_start=1012
+  _globals['_STREAMSCOREMAPRESPONSE']._serialized_end=1146
+  _globals['_GETREPORTREQUEST']._serialized_start=1148
+  _globals['_GETREPORTREQUEST']._serialized_end=1181
+  _globals['_GETREPORTRESPONSE']._serialized_start=1183
+  _globals['_GETREPORTRESPONSE']._serialized_end=1240
+  _globals['_INFERENCESERVICE']._serialized_start=1243
+  _globals['_INFERENCESERVICE']._serialized_end=1741
 # @@protoc_insertion_point(module_scope)

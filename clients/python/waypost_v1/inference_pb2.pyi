@@ -40,12 +40,14 @@ class StreamScoresResponse(_message.Message):
     def __init__(self, version: _Optional[int] = ..., scores: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class LocateRequest(_message.Message):
-    __slots__ = ("model", "inputs")
+    __slots__ = ("model", "inputs", "actions")
     MODEL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    ACTIONS_FIELD_NUMBER: _ClassVar[int]
     model: str
     inputs: _common_pb2.Inputs
-    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ...) -> None: ...
+    actions: _common_pb2.Tensor
+    def __init__(self, model: _Optional[str] = ..., inputs: _Optional[_Union[_common_pb2.Inputs, _Mapping]] = ..., actions: _Optional[_Union[_common_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class LocateResponse(_message.Message):
     __slots__ = ("version", "states", "scores", "confidence", "distance", "unknown")

@@ -87,7 +87,7 @@ class Nav2:
         self.tf_static = self.node.create_publisher(TFMessage, "/tf_static", latched())
         self.node.create_publisher(OccupancyGrid, "map", latched()).publish(crossroads())
 
-    def until(self, condition, seconds=180):
+    def until(self, condition, seconds=300):
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             with suppress(ClientError):

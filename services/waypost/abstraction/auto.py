@@ -12,7 +12,7 @@ from waypost.abstraction.exact.states import bisimilar
 from waypost.abstraction.learned import Learned, Unsuited
 from waypost.abstraction.loop import ENVS, Learner, Loop
 from waypost.abstraction.report import held_out_figures, problems_of
-from waypost.abstraction.sensors import Sensors
+from waypost.abstraction.sensors import MAX_SENSORS, Sensors
 from waypost.abstraction.settings import Settings
 from waypost.abstraction.stages import Stage
 from waypost.abstraction.verdict import Verdict
@@ -47,13 +47,17 @@ class Search:
         self._other_steps = self._verdict_steps = 0
         self._best_goals: Verdict | None = None
         self._rewarded = self._listed = False
+        self._hidden: str | None = None
+        """The estimator, if any, whose states the past was found to add to."""
         self.tried: dict[str, str] = {}
 
     def best(self) -> tuple[Verdict, dict[str, Any]]:
         """The verdict on the model to keep, and figures on the search."""
         ladder: dict[str, Callable[[Run], Iterator[list[Learned]]]] = {
             "exact": self._exact,
+            "memory": self._memory,
             "quantised": self._quantised,
+            "history": self._history,
             "encoded": self._encoded,
             "values": self._values,
         }
@@ -69,7 +73,7 @@ class Search:
                         break
             except Unsuited as reason:
                 self.tried[name] = f"passed over: {reason}"
-            if verdict and verdict.final:
+            if verdict and self._suffices(verdict):
                 break
         if verdict is None:
             reasons = "; ".join(f"{name} was {why}" for name, why in self.tried.items())
@@ -81,6 +85,14 @@ class Search:
             "verdict_steps": self._verdict_steps + self._referee.steps,
         }
         return verdict, {"tried": self.tried, **steps}
+
+    def _suffices(self, verdict: Verdict) -> bool:
+        """Whether the estimators that are left have nothing to add."""
+        if verdict.learned.name in ("memory", "history"):
+            return verdict.final or not verdict.problems  # The rest cannot see what these can.
+        # Goals that are shown as pictures may all be easy ones, so they do not clear exact states.
+        at_best = "return" in verdict.played and verdict.share >= _NOTHING_TO_GAIN
+        return verdict.final and (at_best or self._hidden != "exact" or "memory" in self.tried)
 
     @property
     def _spent(self) -> int:
@@ -127,6 +139,24 @@ class Search:
             merging = self._settings.keep == "auto" and learned.counts.rewards.any()
             yield [regrouped(learned, bisimilar(learned.counts)) if merging else learned]
 
+    def _memory(self, run: Run) -> Iterator[list[Learned]]:
+        self._need_evidence("exact")
+        from waypost.abstraction.memory.learning import MemoryLearner
+
+        return self._looped(MemoryLearner(self._simulator, self._settings), run)
+
+    def _history(self, run: Run) -> Iterator[list[Learned]]:
+        self._need_evidence("quantised")
+        if 2 * Sensors(self._simulator.spec).count >= MAX_SENSORS:
+            raise Unsuited("the observations are not a few numbers")
+        from waypost.abstraction.memory.history import HistoryLearner
+
+        return self._looped(HistoryLearner(self._simulator, self._settings), run)
+
+    def _need_evidence(self, name: str) -> None:
+        if self._settings.estimator == "auto" and self._hidden != name:
+            raise Unsuited(f"nothing shows that {name} states need the past")
+
     def _quantised(self, run: Run) -> Iterator[list[Learned]]:
         if Sensors(self._simulator.spec).sketched:
             raise Unsuited("the observations are not a few numbers")
@@ -146,13 +176,16 @@ class Search:
                 raise Unsuited("too few of the 'transitions' are left")
             self._loop.begin(first, run)
         # Steps to spare beyond the usual go to this learner, unless a teacher could use them.
-        usual = learner.usual_steps
+        usual = learner.usual_steps + (self._loop.step_count if learner.name == "history" else 0)
         budget = usual if not cap or (cap > 8 * usual and auto) else cap - self._other_steps
         for finalists in self._loop.improve(learner, budget, run):
             self._referee.best_episode, last = self._loop.best_episode, finalists[0]
+            self._hidden = learner.name if last.hidden else None
             if auto and self._left == 0 and not (last.settled or last.counts.rewards.any()):
                 finalists = [replace(last, problems=(_RAN_OUT,))]
             yield finalists
+            if self._hidden == "exact" and self._settings.estimator == "auto":
+                return  # The next estimator has memory, and goes on from these steps.
 
     def _encoded(self, run: Run) -> Iterator[list[Learned]]:
         few = not Sensors(self._simulator.spec).sketched

@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators import Estimator, Observed
+from waypost.abstraction.estimators.filter import Filter
 from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.abstraction.goals import goal_values
 from waypost.abstraction.lower_bound import cautious_values
+from waypost.abstraction.memory.belief_planning import belief_choices, sample_beliefs
 from waypost.abstraction.policy import Choices, Policy, UnknownObservation
 from waypost.arrays import Float32s, Int64s
 from waypost.cache import GoalCache
@@ -64,10 +67,7 @@ class Controller:
             goal_states = self._states_shown(goal, strict)
         goals = None if goal_states is None else self._checked_goals(goal_states)
         if goals is not None:
-            choices = self._solved.get(
-                ("goals", _key(goals)),
-                lambda: Choices.of(goal_values(self.counts, goals, self.estimator.blurred), goals),
-            )
+            choices = self._solved.get(("goals", _key(goals)), lambda: self._for_goals(goals))
         elif rewards is not None:
             paid = self._checked_rewards(rewards)
             choices = self._solved.get(("rewards", _key(paid)), lambda: self._for_arriving(paid))
@@ -105,10 +105,25 @@ class Controller:
             raise InvalidInput("BAD_REQUEST", message)
         return paid.astype(np.float64)
 
+    def _for_goals(self, goals: Int64s) -> Choices:
+        counts = self.counts
+        known = Choices.of(goal_values(counts, goals, self.estimator.blurred), goals)
+        arrives = counts.probabilities * known.is_goal[counts.next_states]
+        return self._under_doubt(known, np.bincount(counts.pairs, arrives, counts.tries.size))
+
+    def _under_doubt(self, known: Choices, rewards: NDArray[Any]) -> Choices:
+        """`known` is the plan for known states. A filter's beliefs need one of their own."""
+        if not isinstance(self.estimator, Filter):
+            return known
+        beliefs = self._solved.get("beliefs", partial(sample_beliefs, self.estimator))
+        rewards = rewards.reshape(self.counts.tries.shape)
+        return belief_choices(self.estimator, beliefs, known, rewards, self.discount)
+
     def _for_arriving(self, paid: NDArray[np.float64]) -> Choices:
         """A state's reward is paid for each step that ends in it."""
         rewards = (self.counts.matrix(end_state=False) @ paid).reshape(self.counts.tries.shape)
-        return Choices.of(cautious_values(self.counts, rewards, self.discount))
+        known = Choices.of(cautious_values(self.counts, rewards, self.discount))
+        return self._under_doubt(known, rewards)
 
     def _for_own_reward(self, kind: str) -> Choices:
         if kind == "mean_q":
@@ -119,11 +134,11 @@ class Controller:
         if not rewards.any():
             raise Refused("NO_REWARD", "this model saw no reward, so its policy needs a goal")
         if self.q_values is not None:
-            return Choices.of(self.q_values)
+            return self._under_doubt(Choices.of(self.q_values), rewards)
         return Choices.of(cautious_values(self.counts, rewards, self.discount))
 
     def warm(self) -> None:
-        goal_values(self.counts, self.counts.next_states[:1])
+        self._for_goals(self.counts.next_states[:1])
 
     def snapshot(self) -> Snapshot:
         plans = {"q_values": self.q_values, "mean_q": self.mean_q}

@@ -11,6 +11,8 @@ from waypost.arrays import Float32s, Int64s
 from waypost.experience.transitions import Transitions
 from waypost.run import Run
 
+BLURRED = "quantised", "history"
+"""The estimators whose states are regions of a continuous space."""
 MAX_LARGEST_STATE = 0.995
 MAX_UNKNOWN = 0.1
 MAX_UNCERTAIN = 0.03
@@ -24,10 +26,13 @@ def held_out_figures(learned: Learned, run: Run) -> tuple[dict[str, Any], Int64s
     assert steps is not None
     states, unknown = np.zeros(steps.frame_count, np.int64), np.zeros(steps.frame_count, bool)
     confidence = np.zeros(steps.frame_count, np.float32)
-    for start in range(0, len(steps.seen), 1024):
+    estimator = learned.estimator
+    size = len(steps.seen) if estimator.memory_size else 1024
+    for start in range(0, len(steps.seen), size):
         run.report("testing", start, len(steps.seen))
-        frames = steps.seen[start : start + 1024]
-        found = learned.estimator.locate_checked(steps.take(frames))
+        frames = steps.seen[start : start + size]
+        z = estimator.encode_episodes(steps.take(frames), steps.arrivals[frames])
+        found = estimator.locate_points(z)
         states[frames], confidence[frames] = found.states, found.confidence
         unknown[frames] = found.unknown
     return judge(learned.tested or learned.counts, steps, states, confidence, unknown), states
@@ -73,7 +78,7 @@ def problems_of(figures: dict[str, Any], estimator: str) -> list[str]:
         problems.append(f"collapsed: one state holds {share:.1%} of held-out observations")
     elif estimator == "encoded" and gain < MIN_ACTION_GAIN:
         problems.append("collapsed: knowing the action does not help to predict the next state")
-    if estimator != "quantised" and (share := figures["transitions_foreseen"]) < MIN_FORESEEN:
+    if estimator not in BLURRED and (share := figures["transitions_foreseen"]) < MIN_FORESEEN:
         problems.append(
             f"shattered: only {share:.0%} of held-out transitions were seen in training; "
             "there are too many states for this much data"

@@ -10,9 +10,17 @@ from waypost.settings import MethodSettings
 class Settings(MethodSettings):
     keep: Literal["auto", "control", "values"] = "auto"
     """What the states must hold on to: all that actions change, or what the rewards depend on."""
-    estimator: Literal["auto", "tiles", "exact", "quantised", "encoded", "values", "bottleneck"] = (
-        "auto"
-    )
+    estimator: Literal[
+        "auto",
+        "tiles",
+        "exact",
+        "memory",
+        "quantised",
+        "history",
+        "encoded",
+        "values",
+        "bottleneck",
+    ] = "auto"
     """How observations become states. `auto` tries the cheapest first."""
     transitions: int | None = Field(None, ge=100, le=20_000_000)
     """The most steps of a simulator to learn from. By default each estimator has its own."""
@@ -38,7 +46,7 @@ class Settings(MethodSettings):
         """Those to try, in order."""
         if self.estimator != "auto":
             return ("values" if self.estimator == "bottleneck" else self.estimator,)
-        listing = ("tiles", "exact", "quantised", "encoded")
+        listing = ("tiles", "exact", "memory", "quantised", "history", "encoded")
         return {"auto": (*listing, "values"), "control": listing, "values": ("values",)}[self.keep]
 
 

@@ -104,7 +104,7 @@ def fetch(model: str, rules: Path | None = None) -> "Model":
     """
     from waypost.model import from_bytes, load
 
-    served = []
+    served: list[Any] = []
     if is_file(model):
         local = load(model)
     else:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from waypost.errors import InvalidInput
+from waypost.experience.observations import numbers_of
+from waypost.nearest import Centres
 
 if TYPE_CHECKING:
     from gymnasium import Space
@@ -53,6 +55,22 @@ class ActionSpec:
     def to_env(self, numbers: NDArray[Any]) -> list[Any]:
         """Each numbered action as the environment takes it."""
         return (numbers + self.start).tolist() if self.menu is None else list(self.menu[numbers])
+
+    def from_env(self, actions: Any) -> NDArray[np.int64]:
+        """The numbers of a batch of the environment's actions. An array gets the nearest."""
+        given = numbers_of(actions, "actions", "BAD_ACTIONS")
+        shape = () if self.menu is None else self.menu.shape[1:]
+        if given.shape == (0,):
+            return np.zeros(0, np.int64)
+        if not given.ndim or given.shape[1:] != shape:
+            raise InvalidInput("BAD_ACTIONS", f"actions must be a list, each of shape {shape}")
+        if self.menu is not None:
+            menu = Centres(self.menu.reshape(self.count, -1).astype(np.float64))
+            return menu.nearest(given.reshape(len(given), -1))[0]
+        if not np.isin(given, np.arange(self.count) + self.start).all():
+            span = f"{self.start} to {self.start + self.count - 1}"
+            raise InvalidInput("BAD_ACTIONS", f"each action must be a whole number from {span}")
+        return given.astype(np.int64) - self.start
 
     def to_json(self) -> dict[str, Any]:
         if self.menu is None:

@@ -64,6 +64,13 @@ class Transitions:
         return np.cumsum(np.diff(self.before, prepend=self.before[:1] - 1) != 1)
 
     @cached_property
+    def arrivals(self) -> NDArray[np.int64]:
+        """The action that led to each frame, or -1 for an episode's first."""
+        actions = np.full(self.frame_count, -1)
+        actions[self.after] = self.actions
+        return actions
+
+    @cached_property
     def seen(self) -> NDArray[np.int64]:
         """The frames that these steps start from or lead to."""
         used = np.zeros(self.frame_count, bool)

@@ -1,5 +1,7 @@
 """Locate and score a batch: the work behind both of the inference port's protocols."""
 
+from numpy.typing import ArrayLike
+
 from waypost.abstraction.estimators import Located
 from waypost.arrays import Float32s
 from waypost.model import Model
@@ -11,15 +13,19 @@ from waypost.server.request_metrics import REQUEST_METRICS
 _INLINE_INPUTS, _INLINE_POSITIONS = 16, 2048
 
 
-async def score_batch(host: Host, model: Model, batch: wire.Arrays) -> tuple[Located, Float32s]:
+async def score_batch(
+    host: Host, model: Model, batch: wire.Arrays, actions: ArrayLike | None = None
+) -> tuple[Located, Float32s]:
     if wire.batch_size(batch) <= (_INLINE_POSITIONS if model.estimator.floor else _INLINE_INPUTS):
-        located, scores = _score(model, batch)
+        located, scores = _score(model, batch, actions)
     else:
-        located, scores = await host.compute(_score, model, batch)
+        located, scores = await host.compute(_score, model, batch, actions)
     REQUEST_METRICS.observed(len(scores), located.unknown_count)
     return located, scores
 
 
-def _score(model: Model, batch: wire.Arrays) -> tuple[Located, Float32s]:
-    located = model.locate(batch)
+def _score(
+    model: Model, batch: wire.Arrays, actions: ArrayLike | None = None
+) -> tuple[Located, Float32s]:
+    located = model.locate(batch, actions)
     return located, model.scores_at(batch, located)

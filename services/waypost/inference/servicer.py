@@ -4,6 +4,7 @@ import json
 from collections.abc import AsyncIterator
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from waypost.abstraction.estimators import Located
 from waypost.inference.scoring import score_batch
@@ -40,7 +41,8 @@ class InferenceServicer:
             yield pb.StreamScoresResponse(version=version, scores=scores)
 
     async def locate(self, request: pb.LocateRequest) -> pb.LocateResponse:
-        version, located, scores = await self._answer(request.model, request.inputs)
+        actions = wire.read_tensor(request.actions) if request.HasField("actions") else None
+        version, located, scores = await self._answer(request.model, request.inputs, actions)
         return pb.LocateResponse(
             version=version,
             states=located.states.tolist(),
@@ -84,9 +86,11 @@ class InferenceServicer:
         model, version = await self._host.models.get(request.model)
         return pb.GetReportResponse(version=version, report_json=json.dumps(model.report))
 
-    async def _answer(self, reference: str, inputs: Inputs) -> tuple[int, Located, list[float]]:
+    async def _answer(
+        self, reference: str, inputs: Inputs, actions: ArrayLike | None = None
+    ) -> tuple[int, Located, list[float]]:
         model, version = await self._host.models.get(reference)
-        located, scores = await score_batch(self._host, model, wire.read_inputs(inputs))
+        located, scores = await score_batch(self._host, model, wire.read_inputs(inputs), actions)
         return version, located, scores.tolist()
 
 

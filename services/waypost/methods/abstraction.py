@@ -39,6 +39,9 @@ def check(world: World, settings: Settings) -> None:
         if len(world.transitions) < MIN_TRANSITIONS:
             count = f"{len(world.transitions)} rows; learning needs at least {MIN_TRANSITIONS}"
             raise InvalidInput("BAD_LOG", f"{world.name} has {count}")
+        if settings.estimator in ("memory", "history"):
+            message = f"estimator {settings.estimator!r} learns from a simulator, not from a log"
+            raise InvalidInput("BAD_SETTING", message)
         if settings.transitions is not None:
             message = "setting 'transitions' is for simulators; a log is used whole"
             raise InvalidInput("BAD_SETTING", message)
@@ -94,9 +97,7 @@ def model_of(
     counts = learned.counts
     figures, states = held_out_figures(learned, run)
     problems = verdict.problems if verdict else problems_of(figures, learned.name)
-    destinations = (
-        100 if learned.name == "quantised" else max(_ROUTE_WORK // len(counts.pairs), 100)
-    )
+    destinations = 100 if learned.estimator.blurred else max(_ROUTE_WORK // len(counts.pairs), 100)
     decisions, route_figures = routes(
         Graph(counts.likeliest if learned.moves is None else learned.moves),
         Stage(run, _FINISHED, 0),

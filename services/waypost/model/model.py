@@ -114,9 +114,15 @@ class Model(Parts):
 
         return Mdp.from_graph(self.graph) if self.dynamics is None else self.dynamics.mdp()
 
-    def locate(self, inputs: Observed) -> Located:
-        """The state of each position or observation in a batch, and how sure that is."""
-        return self.estimator.locate(inputs)
+    def locate(self, inputs: Observed, actions: ArrayLike | None = None) -> Located:
+        """The state of each position or observation in a batch, and how sure that is.
+
+        With the `actions` between them, the observations are one episode, for a model with memory.
+        """
+        if actions is None:
+            return self.estimator.locate(inputs)
+        spec = self.need(self.controller, "the states of an episode", ABSTRACTION).actions
+        return self.estimator.locate_episode(inputs, spec.from_env(actions))
 
     def abstract_states(self, inputs: Observed) -> Int64s:
         """The state of each position or observation in a batch."""

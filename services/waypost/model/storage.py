@@ -26,6 +26,8 @@ _ESTIMATORS = {
     "NearestSample": "estimators.samples",
     "EncodedStates": "estimators.encoded",
     "Quantiser": "estimators.quantiser",
+    "Filter": "estimators.filter",
+    "History": "estimators.history",
     "Tiles": "tiles.estimator",
 }
 

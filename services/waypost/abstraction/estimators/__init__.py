@@ -77,6 +77,10 @@ class Estimator(ABC):
     def locate(self, inputs: Observed) -> Located:
         """The state of each position or observation in a batch, and how sure that is."""
 
+    def locate_episode(self, inputs: Observed, actions: Int64s) -> Located:
+        """As `locate`, for one episode's observations and the numbers of the actions between."""
+        return self.locate(inputs)
+
     def scores(self, decisions: Decisions, inputs: Observed, located: Located) -> Float32s:
         """The decision score of each input, once it is located."""
         return decisions.score[located.states]

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from waypost.abstraction.encoder import Encoder
 from waypost.abstraction.estimators import Estimator, Located, Observed
 from waypost.arrays import Float32s, Int64s
+from waypost.deadline import check_deadline
+from waypost.errors import InvalidInput
 from waypost.experience.observations import Observations, ObservationSpec, take
 from waypost.nearest import Centres
 
@@ -39,6 +41,7 @@ class ObservedStates(Estimator):
         """z for consecutive frames, given the action that led to each, or -1."""
         z = self.encode(observations)
         for frame in np.flatnonzero(actions >= 0).tolist() if self.memory_size else ():
+            check_deadline()
             here, past = slice(frame, frame + 1), z[frame - 1 : frame]
             z[here] = self.track(take(observations, here), past, actions[here])
         return z
@@ -57,6 +60,16 @@ class ObservedStates(Estimator):
 
     def locate(self, inputs: Observed, field: str = "observations") -> Located:
         return self.locate_checked(self.spec.batch(inputs, field))
+
+    def locate_episode(self, inputs: Observed, actions: Int64s) -> Located:
+        observations = self.spec.batch(inputs)
+        count = len(next(iter(observations.values())))
+        if len(actions) not in (count - 1, count):
+            message = f"an episode of {count} observations has {count - 1} actions between them"
+            raise InvalidInput("BAD_ACTIONS", f"{message}, not {len(actions)}")
+        return self.locate_points(
+            self.encode_episodes(observations, np.append(-1, actions)[:count])
+        )
 
     def locate_checked(self, observations: Observations) -> Located:
         return self.locate_points(self.encode(observations))

@@ -21,6 +21,8 @@ _TRIES = 3
 """Of each action, before a world that has shown no chance is believed to have none."""
 _STEPS_TO_IGNORE = 20_000
 """A sensor is believed useless only after this many steps in which to show otherwise."""
+_STEPS_FOR_MEMORY = 15_000
+"""Hidden states are fitted on no fewer steps than this."""
 _FINISHED, _SETTLED = 0.002, 0.03
 """The expected regret, as a share of the range of the Q-values, at which to stop or to trust."""
 
@@ -74,6 +76,12 @@ class ExactLearner(Learner):
         frontier = Frontier(counts, _TRIES if tries.min() else 1, index, keys_of, rng)
         explorers = [frontier.explorer, frontier.sampler(q_values, errors)]
         return Fit(learned, greedy, explorers, bool(finished and regret < _FINISHED))
+
+    def levelled_off(self, fit: Fit, steps: Transitions, returns: list[float]) -> bool:
+        """More steps cannot mend states that need the past."""
+        tries = fit.learned.counts.tries
+        enough = tries.mean() >= _TRIES and tries.sum() >= _STEPS_FOR_MEMORY
+        return fit.finished or bool(fit.learned.hidden and enough)
 
     def _plan(self, counts: Counts, starts: Int64s, span: int) -> tuple[float, Float64s]:
         """The discount whose plan is predicted to earn the most in an episode, and its Q-values."""

@@ -104,13 +104,22 @@ def outcomes_of(states: Int64s, steps: Transitions) -> Int64s:
 
 
 def state_that_needs_memory(states: Int64s, whole: Transitions) -> int | None:
-    """The state whose outcomes the step before predicts best, if that helps at all."""
+    """The state whose outcomes the past predicts best, if it helps at all.
+
+    The past is the step before, or the episode's rarest state so far, as a cue would be.
+    """
     steps = _tested(whole)
     pairs = labels_of(states[steps.before], steps.actions)
     earlier = np.where(np.diff(steps.episodes, prepend=-1) == 0, np.roll(pairs, 1) + 1, 0)
-    nats = evidence(pairs, earlier, labels_of(states[steps.after], steps.terminations))
-    by_state = np.bincount(states[steps.before], nats)
-    return int(by_state.argmax()) if by_state.max() > DECISIVE else None
+    rarity = np.argsort(np.argsort(-np.bincount(states), kind="stable"))[states[steps.before]]
+    offsets = steps.episodes * (rarity.max() + 1)
+    rarest = np.maximum.accumulate(rarity + offsets) - offsets
+    ends = labels_of(states[steps.after], steps.terminations)
+    for past, outcomes in (earlier, ends), (rarest, labels_of(ends, np.sign(steps.rewards[:, 0]))):
+        by_state = np.bincount(states[steps.before], evidence(pairs, past, outcomes))
+        if by_state.max() > DECISIVE:
+            return int(by_state.argmax())
+    return None
 
 
 def bisimilar(counts: Counts) -> Int64s:

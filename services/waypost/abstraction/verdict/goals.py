@@ -28,7 +28,7 @@ class _Pursuer:
         self._learned, self._controller = learned, learned.controller(simulator.actions)
         self._edges, self._limit = learned.counts.edges, limit
         self._goal_states = np.flatnonzero(learned.counts.tries.mean(1) >= 1)[:, None]
-        if learned.name == "quantised":  # Its states include some that the world never reaches.
+        if learned.estimator.blurred:  # Its states include some that the world never reaches.
             assert learned.held_out
             z = learned.estimator.encode(learned.held_out.take(learned.held_out.before))
             self._goal_states = learned.estimator.weigh(z)[0]

@@ -187,7 +187,7 @@ class Referee:
         return ceilings
 
     def _advice(self, learned: Candidate, source: str, sure: bool, short: bool) -> str:
-        if self._hidden:
+        if self._hidden and learned.name not in ("memory", "history"):
             cause = f"the past predicts what an observation does not ({self._hidden})"
             return f"{cause}, so a sensor is missing: add it, or stack frames"
         if source == _WITH_MORE_STATES:
