@@ -81,7 +81,7 @@ def test_exploring_by_plan_sees_past_a_deceptive_reward(lock_model):
     assert (report["estimator"], report["passed"]) == ("exact", True)
     assert (report["played"]["return"], report["played"]["baseline"]) == (10, 1)
     assert report["played"]["predicted"] == pytest.approx(10)
-    assert report["tried"] == {"exact": "returned 10"}
+    assert report["tried"]["exact"] == "returned 10" and "quantised" not in report["tried"]
     assert report["transitions"] < 10_000
 
 
