@@ -30,6 +30,8 @@ from waypost.snapshot import Snapshot, nest, unnest
 USUAL_STEPS = 100_000
 MAX_PICTURE_BYTES = 1 << 21
 
+_MAX_CODES_KEPT = 1 << 26
+"""Steps × tiles."""
 _PROBE_EPISODES, _PROBE_LENGTH = 64, 4
 _LAYOUTS = 16
 """With fewer among the probe's episodes, `auto` leaves the world to estimators that list states."""
@@ -39,8 +41,8 @@ _LESSON, _RARE = 0.1, 0.0005
 """A round is quiet unless refitting mends more than these shares of its mistakes and its steps."""
 _RETRIAL, _UNSOUND = 4, 0.02
 """In every fourth round, a rule that errs in this share of the steps has its merges tried anew."""
-_TRIAL_ROUND, _WRONG_TILES = 2, 4
-"""By this round, `auto` wants fewer wrong tiles a step. One wandering enemy makes 1.5."""
+_WRONG_TILES = 4
+"""The most a step that `auto` bears in the first round. One wandering enemy makes 1.5."""
 _EPISODE_LENGTHS = 2, 6
 """In turn, times the grid's height plus width. Short episodes show more layouts."""
 _NO_TILES = "the pictures are not made of tiles"
@@ -82,6 +84,7 @@ class TileLearner:
         """
         cap, saved = cap or USUAL_STEPS, self._run.resume()
         at = _Progress.from_snapshot(saved, self._simulator) if saved else self._probe(cap)
+        cap = min(cap, _MAX_CODES_KEPT // at.steps.before.shape[1])
         rule, wrong, mended = fit_rule(at.steps.recoded(at.merged), self._run).rule, 1.0, True
         while True:
             self.step_count = len(at.steps)
@@ -95,17 +98,14 @@ class TileLearner:
             fresh = self._explore(at, rule, count, run)
             unforeseen = mistakes(rule, fresh.recoded(at.merged))
             wrong = float(unforeseen[0].mean())
-            if at.rounds == _TRIAL_ROUND and not self._is_predictable(
-                rule, fresh.recoded(at.merged)
-            ):
-                self.step_count += count
-                raise Unsuited("no rule predicts how the tiles change")
-
             at.steps = at.steps.followed_by(fresh)
             if at.rounds % _RETRIAL == _RETRIAL - 1 and wrong > _UNSOUND:
                 at.merged = np.full(256, UNSEEN, np.uint8)
             self._number_new_codes(at)
-            at.merged = merged_codes(at.steps.recoded(at.merged), run)[at.merged]
+            merged, wrong_tiles = merged_codes(at.steps.recoded(at.merged), run)
+            at.merged, self.step_count = merged[at.merged], len(at.steps)
+            if not (at.rounds or self._chosen) and wrong_tiles > _WRONG_TILES:
+                raise Unsuited("no rule predicts how the tiles change")
             steps = at.steps.recoded(at.merged)
             rule = fit_rule(steps, run).rule
             lessons = unforeseen.sum(1) - mistakes(rule, steps.select(slice(-count, None))).sum(1)
@@ -113,12 +113,6 @@ class TileLearner:
             at.rounds, at.quiet = at.rounds + 1, 0 if taught else at.quiet + 1
             mended = mended or bool(taught)
             self._run.checkpoint(at.snapshot)
-
-    def _is_predictable(self, rule: Rule, steps: Steps) -> bool:
-        wrong = rule.predict(steps.before, steps.shape, steps.actions) != steps.after
-        if not rule.is_agent.any():
-            return bool(wrong.any(1).mean() < 0.5)
-        return self._chosen or bool(wrong.sum(1).mean() < _WRONG_TILES)
 
     def _probe(self, cap: int) -> _Progress:
         """Find the tiles, in the first steps of many episodes."""

@@ -19,6 +19,8 @@ _BLOCK = 50
 _WITNESSES = 4
 _UNPREDICTED = 0.05
 """Of the steps with a change between two codes."""
+_TRIALS = 7
+"""The most merges tried at one time. Others wait for the next round."""
 _HARM = 1.05
 """By more than this factor, and more than chance, a merge must not raise the mistakes elsewhere."""
 
@@ -43,23 +45,25 @@ class _Trial:
         return int((coarser[self.predicted] != coarse[steps.after]).any(1).sum())
 
 
-def merged_codes(steps: Steps, run: Run) -> Codes:
-    """Each code's new number."""
+def merged_codes(steps: Steps, run: Run) -> tuple[Codes, float]:
+    """Each code's new number, and the tiles that the rule then gets wrong in a held-out step."""
     best = apart = _Trial(steps, np.arange(steps.code_count, dtype=np.uint8), run)
     pairs = _unpredicted_pairs(steps, apart)
     coarse, kept = _merged(steps.code_count, pairs), list[int]()
     mistakes = apart.mistakes(steps, coarse)
     # All at once if that does no harm, and otherwise by halves.
     batches = [np.arange(len(pairs))] if len(pairs) else []
-    while batches:
-        batch = batches.pop()
+    for _ in range(_TRIALS):
+        if not batches:
+            break
+        batch = batches.pop(0)
         trial = _Trial(steps, _merged(steps.code_count, pairs[[*kept, *batch]]), run)
         harmless = _no_more(trial.mistakes(steps, coarse), mistakes)
         if harmless and _no_more(trial.nats, apart.nats) and trial.wrong_tiles < best.wrong_tiles:
             kept, best = [*kept, *batch], trial
         elif len(batch) > 1:
             batches += np.array_split(batch, 2)
-    return best.codes
+    return best.codes, best.wrong_tiles / len(steps)
 
 
 def _no_more(new: float, old: float) -> bool:

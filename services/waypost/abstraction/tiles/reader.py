@@ -76,7 +76,9 @@ class Reader:
     def learn(self, observations: Observations) -> Float32s:
         """The codes, with new ones for what is new. They are floats, as `collect` wants."""
         pictures = observations[self.picture]
-        tiles = self.tiles.learn(self.tiling.cut(pictures), MAX_TILE_CODES)
+        some = np.array_split(pictures, pictures.size // _PIXELS + 1)
+        cuts = (self.tiling.cut(part) for part in some if len(part))
+        tiles = np.concatenate([self.tiles.learn(cut, MAX_TILE_CODES) for cut in cuts])
         numbers = _numbers(observations, self.picture)[:, self.columns]
         beside = [each.learn(numbers[:, [i]], self._share) for i, each in enumerate(self.levels)]
         return self._joined(tiles.reshape(len(pictures), -1), beside).astype(np.float32)
@@ -132,6 +134,8 @@ class Reader:
             )
             for i in range(len(columns))
         ]
+        if not (tiles and tiles.radius and all(levels)):
+            raise ValueError("the tiles have no codes")
         return cls(picture.name, Tiling(down, across), tiles, columns, levels)
 
 

@@ -103,8 +103,10 @@ class Rule:
             "rule's roots",
             len(rule.nodes) + 1,
         )
-        check_trees(rule.nodes, len(LOCAL) + len(AROUND) + codes, codes)
-        check_trees(rule.outcome, 1 + 3 * codes + 2 * len(AROUND), 256)
+        check_trees(
+            rule.nodes, rule.roots[rule.roots >= 0], len(LOCAL) + len(AROUND) + codes, codes
+        )
+        check_trees(rule.outcome, np.zeros(1, np.int32), 1 + 3 * codes + 2 * len(AROUND), 256)
         require(rule.rewards, np.float64, leaves, "rule's rewards")
         require(rule.ends, np.float64, leaves, "rule's ends")
         require(rule.visits, np.int64, leaves, "rule's counts")

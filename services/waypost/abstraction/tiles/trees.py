@@ -115,7 +115,7 @@ def leaves_of(nodes: Int32s, samples: NDArray[np.uint8]) -> Int64s:
     return at
 
 
-def check_trees(nodes: Int32s, features: int, labels: int) -> None:
+def check_trees(nodes: Int32s, roots: Int32s, features: int, labels: int) -> None:
     """Compiled code can walk these trees: each path stays in bounds, and ends."""
     require(nodes, np.int32, (len(nodes), 4), "trees")
     tests = np.flatnonzero(nodes[:, 0] != LEAF)
@@ -125,5 +125,6 @@ def check_trees(nodes: Int32s, features: int, labels: int) -> None:
     require(children, np.int32, children.shape, "trees' branches", len(nodes))
     leaves = np.delete(nodes[:, 1], tests)
     require(leaves, np.int32, leaves.shape, "trees' labels", labels)
-    if (children <= tests[:, None]).any() or len(np.unique(children)) < children.size:
+    reached = np.append(roots, children)
+    if (children <= tests[:, None]).any() or len(np.unique(reached)) < len(reached):
         raise ValueError("a tree's branches loop or join")
