@@ -16,7 +16,8 @@ _INLINE_INPUTS, _INLINE_POSITIONS = 16, 2048
 async def score_batch(
     host: Host, model: Model, batch: wire.Arrays, actions: ArrayLike | None = None
 ) -> tuple[Located, Float32s]:
-    if wire.batch_size(batch) <= (_INLINE_POSITIONS if model.estimator.floor else _INLINE_INPUTS):
+    inline = _INLINE_POSITIONS if model.estimator.floor else _INLINE_INPUTS
+    if wire.batch_size(batch) <= inline and not model.estimator.searches:
         located, scores = _score(model, batch, actions)
     else:
         located, scores = await host.compute(_score, model, batch, actions)

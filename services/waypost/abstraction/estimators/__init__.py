@@ -70,6 +70,8 @@ class Estimator(ABC):
     """The listed MiniGrid world, if the states are its rows."""
     spec: "ObservationSpec"
     """The observations that it takes. An estimator with a `grid` takes positions instead."""
+    searches = False
+    """Whether one score may take a long search."""
     derived_bytes = 0
     """The memory that the estimator holds when warm, beyond what it stores."""
 

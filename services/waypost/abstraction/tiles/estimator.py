@@ -36,6 +36,8 @@ class Grids(NamedTuple):
 class Tiles(Estimator):
     """The state that it reports is the agent's tile, counted in reading order."""
 
+    searches = True
+
     def __init__(
         self, spec: ObservationSpec, reader: Reader, merged: Codes, rule: Rule, discount: float
     ) -> None:
