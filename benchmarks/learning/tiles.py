@@ -119,13 +119,14 @@ def solved(model, env, level):
             return won, seconds
 
 
-def rows(name, seed, levels):
+def rows(name, seed, count):
+    """Other worlds are played by the model of seed 0, on a quarter as many levels."""
     model, seconds = cpu_timed(lambda: waypost.train(WORLDS[name], seed=seed))
     model.save(output(f"{name}.waypost"))
     report = model.report
     training = report["estimator"], f"{report['transitions']:,}", f"{seconds:.0f}"
-    for played, world in ({"": WORLDS[name]} | TRANSFERS.get(name, {})).items():
-        env = world()
+    for played, world in ({"": WORLDS[name]} | ({} if seed else TRANSFERS.get(name, {}))).items():
+        env, levels = world(), count // 4 if played else count
         won, spent = np.transpose([solved(model, env, FIRST_TEST_LEVEL + n) for n in range(levels)])
         verdict = "passes" if report["passed"] else "fails"
         share = f"{won.sum():.0f} of {levels}"
