@@ -19,7 +19,7 @@ from waypost.stack.running import free_ports
 ROOT = Path(__file__).parents[2]
 COMPARED = ["Waypost", "MLServer", "ratio", "ceiling", "median ms"]
 
-_SECONDS, _ROUNDS = 0.6, 7
+_SECONDS, _ROUNDS = 0.5, 5
 
 
 def model_of(path):
