@@ -1,6 +1,7 @@
 """Run one service, from opening its ports to a graceful stop."""
 
 import asyncio
+import ctypes
 import gc
 import math
 import signal
@@ -38,12 +39,16 @@ _OPTIONS = [
 _READINESS_SECONDS = 0.1
 # A call takes the GIL about ten times, and a busy thread keeps it for this long each time.
 _GIL_SWITCH_SECONDS = 1e-4
+# glibc gives each thread a heap, which keeps that thread's largest working set for good.
+_M_ARENA_MAX = -8
 
 
 def serve(name: ServiceName, settings: Settings, servicers: Servicers) -> None:
     """Serve until SIGTERM or SIGINT."""
     configure_logs(name, settings.log_level)
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     uvloop.run(_serve(name, settings, servicers))
 
 
