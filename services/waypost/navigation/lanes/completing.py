@@ -73,6 +73,7 @@ class _Catchments:
         self.costs, order = self._graph.dijkstra(
             np.flatnonzero(lane_at >= 0), blocked & (lane_at < 0)
         )
+        check_deadline()
         steps = self._floor.move_lengths / self._floor.grid.resolution
         graph, zones = self._graph, at(network.costmap.zones, self._floor.cells)
         self.feet, self.walks = _descended(
@@ -94,11 +95,14 @@ class _Catchments:
         near, move = np.nonzero((ahead >= 0) & (here != there) & (here >= 0) & (there >= 0))
         pairs = np.stack([near, ahead[near, move]], axis=1)
         pairs = pairs[np.argsort(self.costs[pairs].sum(axis=1), kind="stable")]
-        return pairs[np.sort(np.unique(np.sort(self.lanes[pairs]), axis=0, return_index=True)[1])]
+        low, high = np.sort(self.lanes[pairs]).T.astype(np.int64)
+        # One number a pair: `unique` on rows is slow, and holds the GIL.
+        return pairs[np.sort(np.unique(low << 32 | high, return_index=True)[1])]
 
 
 def _add_passages(network: Network, cells: _Catchments, attempts: _Attempts) -> list[Line]:
     """Returns the two ends of each passage that needs a lane and has none."""
+    check_deadline()
     costmap, missed = network.costmap, []
     for pair in cells.crossings().tolist():
         within = _STRETCH * (cells.walks[pair].sum() + 1) + _SLACK * costmap.spacing
