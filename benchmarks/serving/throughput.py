@@ -62,7 +62,6 @@ async def load(address, method, request, count):
 def rows(folder, inputs, ours, theirs, empty):
     cases = [
         ("scores, unary", "table", "Score", "table", "ModelInfer"),
-        ("scores, streamed; the peer unary", "table", "StreamScores", "table", "ModelInfer"),
         ("scores, both streamed", "table", "StreamScores", "table", "ModelStreamInfer"),
         ("states from images; the peer in torch", "images", "Locate", "torch", "ModelInfer"),
         ("the same; the peer runs our encoder", "images", "Locate", "wrapped", "ModelInfer"),
