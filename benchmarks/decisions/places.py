@@ -107,8 +107,8 @@ def buildings():
 
 def constants():
     def row(label):
-        right, found, known = sum(tally(kind, range(100, 103), 0.1)[0] for kind in KINDS)
-        trials = [right for name in SHAPES for right in shape_trials(name, (4, 10, 20))]
+        right, found, known = sum(tally(kind, range(100, 102), 0.1)[0] for kind in KINDS)
+        trials = [right for name in SHAPES for right in shape_trials(name, (6, 14))]
         return (
             label,
             f"{right / found:.3f}",

@@ -11,7 +11,7 @@ import numpy as np
 import waypost
 from benchmarks.common import cpu_timed, print_table
 from waypost.experience.state_table import RUNNING
-from waypost.methods.transfer import learn_goal
+from waypost.methods.transfer import default_subgoals, learn_goal
 
 WORLDS = {"MiniGrid-FourRooms-v0": 100, "MiniGrid-MultiRoom-N4-S5-v0": 120}  # With their max_steps.
 GOALS, MOST_STEPS = 10, 3_000_000
@@ -29,7 +29,7 @@ def one_layout(env_id, seed, episodes):
     cells = np.unique(model.positions(model.table.poses[1:]), axis=0)
     cells = cells[(cells != model.report["start"][:2]).any(1)]
     points = [point.position for point in model.decision_points()]
-    routes = [point.position for point in waypost.train(env_id, seed=seed).decision_points()]
+    routes = default_subgoals(waypost.train(env_id, seed=seed))
 
     def steps(start, goal, arm, index):
         random = np.random.default_rng([seed, index]).choice(cells, len(points), replace=False)

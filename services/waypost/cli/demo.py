@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from waypost.cli.arguments import connect
-from waypost.cli.output import note, print_fields
+from waypost.cli.output import note
 from waypost.cli.scores import print_points
 from waypost.cli.train import train_here
 from waypost.errors import InvalidInput, NotFound
@@ -31,6 +31,7 @@ _TOP = 5
 )
 def demo(out: Path) -> None:
     """Start a private stack, train on a floor plan, query it, draw it, and stop."""
+    from waypost.navigation.wording import describe
     from waypost.pictures.scores import draw_scores
     from waypost.stack.redis_server import find_redis_server
 
@@ -51,7 +52,8 @@ def demo(out: Path) -> None:
     click.echo("\nThe strongest decision points:")
     print_points(points)
     click.echo(f"\nA plan from {START} to {GOAL}:")
-    print_fields({"length": plan.length, "decision points passed": plan.decisions})
+    for line in describe(plan.turns, plan.length, "cells"):
+        click.echo(f"  {line}")
     model.save(out / "office.waypost")
     draw_scores(model, out / "scores.png")
     draw_scores(model, out / "route.png", plan)

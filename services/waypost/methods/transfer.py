@@ -117,7 +117,7 @@ def _task(
 def _controllers(model: Model, graph: Graph, subgoals: ArrayLike | None) -> Controllers:
     if subgoals is None:
         most = min(_MOST_SUBGOALS, MAX_CONTROLLER_ENTRIES // graph.state_count)
-        subgoals = _default_subgoals(model)[:most]
+        subgoals = default_subgoals(model)[:most]
     if len(model.abstract_states(subgoals)) * graph.state_count > MAX_CONTROLLER_ENTRIES:
         message = f"states × subgoals must be at most {MAX_CONTROLLER_ENTRIES:,}"
         raise LimitExceeded("TOO_MANY_SUBGOALS", message)
@@ -125,7 +125,7 @@ def _controllers(model: Model, graph: Graph, subgoals: ArrayLike | None) -> Cont
     return Controllers.towards(graph, sets)
 
 
-def _default_subgoals(model: Model) -> NDArray[Any]:
+def default_subgoals(model: Model) -> NDArray[Any]:
     """The decision points. If they are few, as in a chain of rooms, the busiest spots follow."""
     points, traffic = model.decisions.points, model.decisions.traffic
     if len(points) < _FEWEST_SUBGOALS:

@@ -288,7 +288,7 @@ def _screen(
 
 @compiled
 def _leads_on(terrain: Terrain, states: Int32s, count: int, ring: Ring) -> bool:
-    """Whether three exits of the last search are as deep as the floor nearby is half wide.
+    """Whether three exits of the last search reach further than the clearance nearby.
 
     Otherwise they are crannies in the ragged wall of something far wider.
     """
@@ -303,7 +303,7 @@ def _leads_on(terrain: Terrain, states: Int32s, count: int, ring: Ring) -> bool:
             break
         limit, depth = ring.outer + _CRANNY + EXTENT * wider, wider
     if depth:
-        exits(terrain, centre, Ring(ring.inner, ring.joined, depth, depth))
+        exits(terrain, centre, Ring(ring.inner, ring.joined, depth + 1, depth + 1))
     return not depth or len(ways[terrain.piece[ways] != INSIDE]) > 2
 
 
