@@ -169,6 +169,7 @@ def test_progress_has_the_figures_and_the_seed_matters(learn):
         (ROOM, {"options": 1}, "BAD_SETTING"),
         (ROOM, {"options": 1_000, "horizon": 200}, "BAD_SETTING"),
         (GridMap.from_floor("hall", np.ones((200, 200), bool)), {}, "WORLD_TOO_LARGE"),
+        (maze(39, 0), {"options": 1_000, "horizon": 32, "spawn": "uniform"}, "WORLD_TOO_LARGE"),
         ("CartPole-v1", {"spawn": "uniform"}, "BAD_SETTING"),
         ("CartPole-v1", {"options": 500}, "BAD_SETTING"),
         ("MiniGrid-Empty-5x5-v0", {"robot_radius": 1}, "BAD_SETTING"),

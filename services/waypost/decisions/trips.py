@@ -181,7 +181,7 @@ def push_trips(
         target = moves.target[move]
         first, stop = moves.first[target], moves.first[target + 1]
         total = 0.0
-        if stop - first > 1 and len(default.table):
+        if stop - first > 1 and len(default.table) and default.rows[moves.key[move]] >= 0:
             _shares(moves, default, move, shares)
         elif stop - first > 1:  # As `_shares` would, without the cost of a call.
             for onward in range(first, stop):

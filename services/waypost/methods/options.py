@@ -85,7 +85,9 @@ def check(world: World, settings: Settings) -> None:
     if isinstance(world, GridMap):
         floor, recipe = settings.floor(world), settings.as_recipe()
         spawns = _map_spawns(floor, settings)
-        if not _regions(floor, recipe):
+        if regions := _regions(floor, recipe):
+            region_envs(regions, spawns, recipe)
+        else:
             reach_on_map(floor, spawns, recipe)
     elif isinstance(world, Simulator):
         settings.refuse_without_map()

@@ -14,10 +14,14 @@ from waypost.decisions.options.vector_envs import (
     renumbered,
     within_reach,
 )
+from waypost.errors import LimitExceeded
 from waypost.experience.listing import Listing
 from waypost.experience.minigrid import KINDS, draw
 from waypost.experience.state_table import DONE
 from waypost.maps.floor import Floor
+
+MAX_REGION_BACKUPS = 1 << 26
+"""Pairs of a region and a last move, times actions, options and horizon."""
 
 
 def reach_on_map(floor: Floor, spawns: Indices, recipe: Recipe) -> Indices:
@@ -48,6 +52,10 @@ def region_envs(
         spawns = spawns[joined]
     kept = within_reach(regions.successors, spawns, recipe.horizon)
     moves = np.pad(renumbered(regions.successors[kept], kept), ((0, 0), (0, 1)), constant_values=-1)
+    situations = np.count_nonzero(moves >= 0) + 2 * len(kept)
+    if situations * moves.shape[1] * recipe.options * recipe.horizon > MAX_REGION_BACKUPS:
+        size = f"{regions.floor.grid.name} has {len(kept):,} regions within reach"
+        raise LimitExceeded("WORLD_TOO_LARGE", f"{size}; use fewer options or a shorter horizon")
     return TabularVectorEnv(moves, renumbered(spawns, kept), np.empty(0)), kept
 
 

@@ -61,7 +61,7 @@ class Regions:
             reach = np.minimum(reach, np.float32(len(order) ** 0.5 / _ROOM_SIDE))
             labels, centres = _tessellate(terrain, order, reach)
         least, islands = np.float32(1), int(floor.regions.max())
-        while len(centres) > MAX_REGIONS + islands:
+        while len(centres) > MAX_REGIONS + islands and least < len(order):
             labels, centres = _tessellate(terrain, order, np.maximum(reach, least))
             least *= np.float32(1.3)
         own = np.empty(len(floor.cells), np.int32)
