@@ -1,7 +1,7 @@
 """Measure a nav2_route graph from its GeoJSON, with none of the code that laid it out."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -9,6 +9,7 @@ import shapely
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
+from waypost.maps.floor import Floor
 from waypost.maps.grid import OCCUPIED, Frame, GridMap
 from waypost.mdp import Graph
 
@@ -87,9 +88,14 @@ class Lanes:
 
 
 class Trips:
-    """Random trips in a floor's largest region, and the length of the best route for each."""
+    """Random trips in a floor's largest region, and the length of the best route for each.
+
+    Lanes need not pass the cells' centres, so these routes may come a quarter cell nearer to walls.
+    """
 
     def __init__(self, floor, shortest=10.0, starts=20, seed=0):
+        radius = max(floor.safety.robot_radius - floor.grid.resolution / 4, 0)
+        floor = Floor(floor.grid, replace(floor.safety, robot_radius=radius))
         self.floor, moves = floor, np.arange(floor.grid.moves)
         self.graph = Graph(floor.successors(), floor.move_lengths, opposite=moves ^ 2)
         regions = self.graph.regions
@@ -108,6 +114,7 @@ class Trips:
         lane_at.pop(-1, None)
         walks = self.graph.cost_to_go(list(lane_at))
 
+        @cache
         def boarding(state):
             foot = self.graph.follow(walks, state).states[-1]
             position, pair = grid.to_positions(self.floor.cells[foot]), lanes.pairs[lane_at[foot]]

@@ -18,7 +18,7 @@ from waypost.decisions.result import Decisions, Places
 from waypost.navigation.lanes.build import lane_graph
 from waypost.navigation.lanes.formats import nav2
 
-CONTROLS = 5
+CONTROLS = 3
 
 
 def real_and_random(model):
@@ -46,12 +46,12 @@ def following(model):
 def at_equal_nodes(model):
     """A control's spacing is bisected until it has about as many nodes."""
     floor, decisions = model.navigator.floor, model.decisions
-    trips, real = Trips(floor, starts=40), lane_graph(floor, decisions)
+    trips, real = Trips(floor, starts=20), lane_graph(floor, decisions)
 
     def control(states):
         places = Places.at_states(states.astype(np.int32), decisions.traffic)
-        low, high, tried = real.spacing / 1.5, real.spacing * 1.5, []
-        for _ in range(5):
+        low, high, tried = real.spacing / 1.4, real.spacing * 1.4, []
+        for _ in range(4):
             spacing = (low * high) ** 0.5
             tried.append(
                 lane_graph(

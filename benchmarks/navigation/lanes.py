@@ -17,7 +17,7 @@ from benchmarks.navigation.sites import RADIUS, maps, trained
 from testkit.lane_check import Lanes, Trips, with_pallet
 from waypost.pictures.route_graph import draw_route_graph
 
-PALLETS = 10
+PALLETS = 8
 
 
 def kept_after_pallets(floor, lanes):
