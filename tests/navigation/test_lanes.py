@@ -133,9 +133,11 @@ def test_a_bad_spacing_is_refused(spacing):
 
 
 def test_too_many_nodes_are_refused(monkeypatch):
+    with pytest.raises(LimitExceeded, match="over 8,000 nodes"):
+        lane_graph(Floor(GridMap.from_floor("field", np.ones((400, 400), bool))), spacing=4)
     monkeypatch.setattr(network, "MAX_NODES", 20)
     with pytest.raises(LimitExceeded, match="over 20 nodes"):
-        geojson(warehouse())
+        lane_graph(Floor(GridMap.from_floor("maze", maze(8))))
 
 
 def test_a_door_for_one_robot_is_a_named_stretch_with_a_waiting_point_on_each_side():

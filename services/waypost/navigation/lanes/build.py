@@ -11,10 +11,12 @@ from waypost.arrays import Float64s, Int32s
 from waypost.decisions.result import Decisions
 from waypost.errors import InvalidInput, Refused
 from waypost.maps.floor import Floor
+from waypost.maps.grid import KEEPOUT
 from waypost.navigation.lanes.costmap import Costmap, Line, Point, cell_of
 from waypost.navigation.lanes.describing import described
 from waypost.navigation.lanes.graph import LaneGraph, Station
 from waypost.navigation.lanes.layout import lay_out
+from waypost.navigation.lanes.network import check_node_count
 from waypost.navigation.rules import Rule
 
 _METRES, _CELLS, _RADII = 3.0, 8.0, 8  # The usual spacing, and the least default in radii.
@@ -37,6 +39,8 @@ def lane_graph(
     places = _drivable(floor, decisions.points) if decisions else []
     exits = _drivable(floor, decisions.places.exits) if decisions else []
 
+    area = np.count_nonzero(floor.drivable) * floor.grid.resolution**2
+    check_node_count(area / spacing**2)
     costmap = Costmap(floor, spacing, _dividers(floor, rules))
     network = lay_out(costmap, list(dict.fromkeys(stations.values())), places, exits)
     nodes, edges = described(network, places, decisions)
@@ -66,8 +70,10 @@ def default_spacing(floor: Floor) -> float:
 
 
 def _extent(floor: Floor) -> float:
-    """The longer side of the box around the states, which no rule changes."""
-    return float(np.ptp(floor.cells, axis=0).max() + 1) * floor.grid.resolution
+    """The longer side of the box around the floor, which no rule changes and few pallets do."""
+    open_once = floor.passable | (floor.grid.cells == KEEPOUT)
+    sides = [np.ptp(np.flatnonzero(open_once.any(axis=axis))) + 1 for axis in (0, 1)]
+    return float(max(sides)) * floor.grid.resolution
 
 
 def _least_spacing(floor: Floor) -> float:

@@ -24,6 +24,12 @@ _SHARPEST = math.cos(math.radians(30))  # Lanes at a smaller angle would overlap
 _TOUCHING = 1e-12  # A squared distance.
 
 
+def check_node_count(count: float) -> None:
+    if count > MAX_NODES:
+        message = f"the lane graph needs over {MAX_NODES:,} nodes; a greater spacing may do"
+        raise LimitExceeded("GRAPH_TOO_LARGE", message)
+
+
 class Network:
     def __init__(self, costmap: Costmap) -> None:
         self.costmap = costmap
@@ -62,9 +68,7 @@ class Network:
         """A point on a lane splits it."""
         if point in self.neighbours:
             return
-        if len(self.neighbours) == MAX_NODES:
-            message = f"the lane graph needs over {MAX_NODES:,} nodes; a greater spacing may do"
-            raise LimitExceeded("GRAPH_TOO_LARGE", message)
+        check_node_count(len(self.neighbours) + 1)
         under = [line for line in self.near(point, math.sqrt(_TOUCHING)) if line[0] != line[1]]
         self.neighbours[point] = {}
         self._record((point, point))

@@ -6,6 +6,7 @@ it only pushes aside the nodes that it touches.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from contourpy import contour_generator
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from waypost.arrays import Float32s
+from waypost.deadline import check_deadline
 from waypost.navigation.lanes.costmap import APART, Costmap, Point, cell_of
 
 _NEAR_ENOUGH = 0.3  # Spacings from the centre of a wide place to a node that stands for it.
@@ -69,7 +71,7 @@ def _wall_direction(costmap: Costmap, walls: Float32s) -> complex:
     return complex(np.exp(1j * np.radians(_ANGLE_STEP * counts.argmax())))
 
 
-def _lattice(costmap: Costmap, axis: complex) -> tuple[Spots, list[Spots]]:
+def _lattice(costmap: Costmap, axis: complex) -> tuple[Spots, Iterator[Spots]]:
     """The lattice's points over the floor, and its lines with a spot each cell."""
     floor, spacing = costmap.floor, costmap.spacing
     origin = complex(*floor.grid.to_grid(np.zeros(2))) + (0.01 + 0.01j)  # Off the cells' borders.
@@ -77,8 +79,8 @@ def _lattice(costmap: Costmap, axis: complex) -> tuple[Spots, list[Spots]]:
     bounds = (np.array([left, right])[:, None] + 1j * np.array([top, bottom]) - origin) / axis
     x, y = (np.arange(math.floor(v.min()), v.max()) for v in (bounds.real, bounds.imag))
     xs, ys = (spacing * (np.arange(v[0] // spacing, v[-1] / spacing) + 0.5) for v in (x, y))
-    lines = [*(xs[:, None] + 1j * y), *(x + 1j * ys[:, None])]
-    return origin + axis * (xs[:, None] + 1j * ys).ravel(), [origin + axis * line for line in lines]
+    lines = chain((at + 1j * y for at in xs), (x + 1j * at for at in ys))
+    return origin + axis * (xs[:, None] + 1j * ys).ravel(), (origin + axis * line for line in lines)
 
 
 def _sampled(field: Float32s, spots: Spots) -> Float32s:
@@ -96,6 +98,7 @@ def _dodge(costmap: Costmap, points: Spots, way: complex) -> Spots:
 
 def _beside_walls(costmap: Costmap, walls: Float32s, line: Spots) -> Iterator[complex]:
     """Where a line leaves a wall at over 45°: a berth from it, or in the middle of an aisle."""
+    check_deadline()
     profile, span = _sampled(walls, line), math.ceil(math.sqrt(2) * costmap.widest_aisle)
     for (run,) in ndimage.find_objects(ndimage.label(profile > costmap.radius)[0]):
         for way in 1, -1:
