@@ -100,7 +100,12 @@ def test_each_librarys_names_in_memory_npz_and_hdf5(names, log, steps, tmp_path)
 
 @pytest.mark.parametrize(
     "spelling",
-    [("obs_{}", "next_obs_{}"), ("State[{}]", "Next State[{}]"), ("obs{}", "obs_next.{}")],
+    [
+        ("obs_{}", "next_obs_{}"),
+        ("State[{}]", "Next State[{}]"),
+        ("obs{}", "obs_next.{}"),
+        ("obs_{}", "obs_{}_next"),
+    ],
 )
 def test_a_vector_in_columns(spelling, log, steps, tmp_path):
     frame = table(log, *spelling)
@@ -216,6 +221,8 @@ def test_columns_of_any_name_can_be_given_their_roles(log, steps, cli, tmp_path)
     ("text", "cause"),
     [
         ("obs,state,action\n1,1,0\n", "both 'obs' and 'state' could be the observations"),
+        ("obs_x,state_of_charge,action\n1,1,0\n", "unclear which of obs_x, state_of_charge"),
+        ("obs,action_0,action_logp\n1,1,0\n", "unclear which of action_0, action_logp"),
         ("obs,action,action\n1,1,0\n", "2 columns are called 'action'"),
         ("obs,action\n1,0\n2,left\n", "action must hold numbers.*row 2 has 'left'"),
         ("obs,action\n1,0\n,1\n2,1\n", "obs is empty or NaN in row 2"),

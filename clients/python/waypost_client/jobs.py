@@ -7,7 +7,7 @@ import re
 import time
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -18,7 +18,7 @@ import numpy as np
 
 from waypost_client.connection import Connection, Endpoint
 from waypost_client.errors import ClientError
-from waypost_client.uploads import Upload
+from waypost_client.uploads import Upload, minari_folder
 from waypost_v1 import training_pb2 as pb
 from waypost_v1.training_pb2_grpc import TrainingServiceStub
 
@@ -151,7 +151,7 @@ class JobCalls(Connection):
 
     def train(
         self,
-        world: str | os.PathLike[str],
+        world: str | os.PathLike[str] | Mapping[str, Any],
         name: str,
         method: str | None = None,
         seed: int = 0,
@@ -159,12 +159,12 @@ class JobCalls(Connection):
         request_id: str | None = None,
         **settings: Any,
     ) -> Job:
-        """Start training `name` on a local map or log, which is uploaded, or on a Gymnasium id.
+        """Start training `name` on a Gymnasium id, or on a map or a log, which is uploaded.
 
         A second call with the same `request_id` gives the first job rather than a new one.
         """
-        if not isinstance(world, str | os.PathLike):
-            raise ClientError("BAD_REQUEST", "a served world is a path or a Gymnasium id")
+        if isinstance(world, str) and _is_environment(world):
+            world = minari_folder(world) or world
         environment = world if isinstance(world, str) and _is_environment(world) else None
         request_id = request_id or uuid.uuid4().hex
         try:
@@ -180,7 +180,9 @@ class JobCalls(Connection):
             message = f"seed must be a whole number from 0 to {2**32 - 1}"
             raise ClientError("BAD_SETTING", message) from None
         upload = Upload()
-        if environment is None:
+        if not isinstance(world, str | os.PathLike):
+            spec.file = upload.add_arrays("world", world)
+        elif environment is None:
             spec.file = upload.add("world", world)
         for setting in FILE_SETTINGS:
             if isinstance(settings.get(setting), str | os.PathLike):

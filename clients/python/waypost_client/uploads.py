@@ -1,11 +1,14 @@
 """Gather the files that a job needs."""
 
+import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
+import numpy as np
 import yaml
 
 from waypost_client.errors import ClientError
@@ -21,7 +24,7 @@ class Upload:
     """Local files, by the path that each has within the upload."""
 
     def __init__(self) -> None:
-        self._files: dict[str, Path] = {}
+        self._files: dict[str, Path | bytes] = {}
 
     def add(self, folder: str, path: str | os.PathLike[str]) -> str:
         """Add a file with what belongs to it, or a whole folder. Returns its path in the upload."""
@@ -40,21 +43,54 @@ class Upload:
         self._files |= named
         return f"{folder}/{_as_text(path.name)}"
 
+    def add_arrays(self, folder: str, log: Any) -> str:
+        """Add a log in memory as an `.npz` file. Returns its path in the upload."""
+        if not (arrays := dict(_arrays(log))):
+            raise ClientError("BAD_REQUEST", "a served world is a path, an id or a log's arrays")
+        data = io.BytesIO()
+        np.savez(data, **arrays)
+        self._files[name := f"{folder}/arrays.npz"] = data.getvalue()
+        return name
+
     def chunks(self) -> Iterator[FileChunk]:
         for name, path in self._files.items():
             try:
-                with path.open("rb") as file:
+                with io.BytesIO(path) if isinstance(path, bytes) else path.open("rb") as file:
                     yield FileChunk(path=name, data=file.read(CHUNK_BYTES))  # Even if empty.
                     while data := file.read(CHUNK_BYTES):
                         yield FileChunk(path=name, data=data)
             except OSError as error:
-                message = f"cannot read {path}: {error.strerror}"
+                message = f"cannot read {path!s}: {error.strerror}"
                 raise ClientError("FILE_NOT_FOUND", message) from None
 
 
 def _as_text(name: str) -> str:
     """A file's name may be any bytes, but a message holds only UTF-8."""
     return os.fsencode(name).decode(errors="replace")
+
+
+def minari_folder(dataset_id: str) -> Path | None:
+    """Where Minari keeps that dataset on this machine, if it does."""
+    root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
+    return root / dataset_id if os.path.isdir(root / dataset_id / "data") else None  # noqa: PTH112
+
+
+def _arrays(log: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Of a mapping, a data frame or a replay buffer. What is not numbers or text is left out."""
+    members = log.items() if hasattr(log, "items") else getattr(log, "__dict__", {}).items()
+    for key, value in members:
+        if isinstance(value, list | tuple) and value and isinstance(value[0], Mapping):
+            value = {part: [row.get(part) for row in value] for part in value[0]}
+        if isinstance(value, Mapping):
+            yield from _arrays(value, f"{prefix}{key}/")
+        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+            try:
+                array = np.asarray(value)
+                array = np.array(array.tolist()) if array.dtype == object else array
+            except ValueError:
+                raise ClientError("BAD_LOG", f"{prefix}{key} has rows of unequal length") from None
+            if array.dtype != object:
+                yield f"{prefix}{key}", array
 
 
 def _image_of(path: Path) -> list[Path]:

@@ -212,7 +212,9 @@ def numbers_of(value: Any, field: str, reason: str) -> NDArray[Any]:
     if array.dtype.kind not in "biuf":
         raise InvalidInput(reason, f"{field} must hold numbers, in rows of equal length")
     if array.dtype.kind == "f" and array.size:
-        extreme = max(-float(array.min()), float(array.max()))
+        # For a few numbers the calls cost most, and for many the copy would.
+        few = array.size < 1024
+        extreme = float(abs(array).max() if few else max(-array.min(), array.max()))
         if not extreme <= MAX_MAGNITUDE:
             problem = (
                 f"a number beyond ±{MAX_MAGNITUDE:g}" if extreme < np.inf else "NaN or infinity"

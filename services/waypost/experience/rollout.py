@@ -136,7 +136,6 @@ def collect(
     if not encode and steps * simulator.spec.frame_bytes > MAX_FRAME_BYTES:
         cost = f"{steps:,} steps would take over {MAX_FRAME_BYTES >> 30} GB"
         raise LimitExceeded("TOO_MANY_STEPS", f"{cost}; lower the setting 'transitions'")
-    policy = policy or random_policy(simulator, seed)
     # Few enough environments that each gets to the end of a long episode.
     longest = min(max_episode_steps or simulator.horizon, simulator.horizon)
     size = max(min(steps // longest, envs), simulator.processes)
@@ -146,10 +145,13 @@ def collect(
             return {"": encode(rollout.frames)} if encode else rollout.frames
 
         frames, rows = [kept()], []
-        for done in range(0, steps, len(rollout)):
-            run.report("collecting", done, steps)
-            shown = take(frames[-1], rollout.current)
-            actions = np.array(policy(_batch(rollout.pool, rollout.slots, shown)), np.int64)
+        shape = (-(-steps // len(rollout)), len(rollout))
+        drawn = np.random.default_rng([seed, 2]).integers(simulator.action_count, size=shape)
+        for index, actions in enumerate(drawn):
+            run.report("collecting", index * len(rollout), steps)
+            if policy:
+                shown = take(frames[-1], rollout.current)
+                actions[:] = policy(_batch(rollout.pool, rollout.slots, shown))
             step = rollout.step(actions)
             frames.append(kept())
             rows.append((actions, step.rewards, step.terminated, step.done))

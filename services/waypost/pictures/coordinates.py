@@ -43,7 +43,10 @@ def draw_coordinates(
     places = estimator.readings()[:, list(axes)]
     panels: dict[str, Any] = {"decision score, bits": (model.decisions.score, HEAT)}
     if goal is not None:
-        panels["steps to the goal"] = -controller.policy(goal).choices.values, "viridis_r"
+        panels["cost to the goal: steps, risk and doubt"] = (
+            -controller.policy(goal).choices.values,
+            "viridis_r",
+        )
     elif controller.counts.rewards.any():
         panels["value"] = controller.policy().choices.values, "viridis"
 

@@ -57,6 +57,11 @@ def assign(names: Iterable[str], chosen: Chosen) -> dict[str, Pieces]:
             if any(key.startswith("/") for key in pieces):
                 raise bad(f"{pieces['']} is given both whole and in parts")
             found[role] = {"": pieces[""]}
+        elif len({(_stem(name), key.isdecimal()) for key, name in pieces.items()}) > 1 and not any(
+            key.startswith("/") for key in pieces
+        ):
+            problem = f"it is unclear which of {listed(list(pieces.values()))} are the {role}"
+            raise bad(f"{problem}; rename them, {_advice(role)}")
         elif all(key.isdecimal() for key in pieces):
             found[role] = dict(sorted(pieces.items(), key=lambda piece: int(piece[0])))
     found |= {role: pieces for role, pieces in given.items() if pieces}
@@ -77,8 +82,16 @@ def _role_of(name: str) -> tuple[str | None, str]:
     if role := _BY_LETTERS.get(_letters(name)):
         return role, ""
     if piece := _PIECE.fullmatch(name):
-        return _BY_LETTERS[_letters(piece[1])], "/" * (piece[2] == "/") + piece[3]
+        role, key = _BY_LETTERS[_letters(piece[1])], "/" * (piece[2] == "/") + piece[3]
+        if role == "observations" and (later := re.fullmatch(r"(?i)(.+)[_. -]next", key)):
+            return "next_observations", later[1]
+        return role, key
     return None, ""
+
+
+def _stem(name: str) -> str:
+    piece = _PIECE.fullmatch(name)
+    return _letters(piece[1] if piece else name)
 
 
 def _letters(name: str) -> str:
