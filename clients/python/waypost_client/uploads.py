@@ -28,6 +28,8 @@ class Upload:
 
     def add(self, folder: str, path: str | os.PathLike[str]) -> str:
         """Add a file with what belongs to it, or a whole folder. Returns its path in the upload."""
+        if not os.fspath(path):
+            raise ClientError("FILE_NOT_FOUND", f"{folder} is empty: give a file, or None")
         path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve() would rename a link)
         if path.is_dir():
             found = sorted(file for file in path.rglob("*") if file.is_file())

@@ -26,8 +26,11 @@ from waypost.run import Run
 
 _MOST_STATES = 2000
 _STEPS_A_STATE = 10
-_BORROWED = 128
-"""The most steps that a state borrows for each action."""
+_BORROWED = 32, 128
+"""The least and most steps that a state borrows for each action: between them, three states' worth.
+
+More would come from so far off that they outweigh the state's own evidence of a wall.
+"""
 _BORROWED_IN_ALL = 2_000_000
 _REACH = 4
 """In spacings between states: how far off a step may be borrowed, and how long a jump is."""
@@ -206,7 +209,8 @@ class _Lender:
     def _nearest_steps(self, action: int, rng: np.random.Generator) -> tuple[Int64s, Int64s]:
         """States, and for each a step of `action` that starts near it."""
         rows = rng.permutation(np.flatnonzero(self.steps.actions == action))[:_SEARCHED_STEPS]
-        most = min(_BORROWED, _BORROWED_IN_ALL // (self.state_count * self.steps.action_count) + 1)
+        pairs = self.state_count * self.steps.action_count
+        most = min(np.clip(3 * len(self.steps) // pairs, *_BORROWED), _BORROWED_IN_ALL // pairs + 1)
         tree = KDTree(self.z[self.steps.before[rows]])
         distances, found = tree.query(self.centres, np.arange(most) + 1)
         near = distances <= _REACH * self.spacings[:, None]
