@@ -1,5 +1,6 @@
 """Replicas come and go under connected clients."""
 
+import asyncio
 import itertools
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import pytest
 
 from testkit.replicas import ReplicaSet
 from testkit.stacks import repeating, wait_for
+from waypost.server.host import Host
+from waypost.server.preload import preload
 
 GOAL = 11, 11
 
@@ -38,6 +41,22 @@ def test_a_replacement_starts_warm_is_found_and_fails_no_call(stack, client, mod
                 assert not new.metric("waypost_requests_total", method="Replan")
                 planners.remove(old)
                 wait_for(lambda: new.metric("waypost_requests_total", method="Replan"), 20)
+
+
+def test_models_are_preloaded_newest_first_and_past_one_that_fails(stack, client, models):
+    names, tried = ["preload-a", "preload-c", "preload-b"], []
+    for name in names:
+        client.import_model(name, models[0].to_bytes())
+
+    async def load(name):
+        tried.append(name)
+        raise RuntimeError("a bug")
+
+    async def start():
+        await preload(Host(stack.settings, "inference"), load)
+
+    asyncio.run(start())
+    assert [name for name in tried if name in names] == names[::-1]
 
 
 def test_once_warm_no_answer_on_a_new_map_waits_for_the_compiler(models, tmp_path):

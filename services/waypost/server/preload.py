@@ -1,7 +1,6 @@
 """Load models before a service says that it is ready, so that first calls do not wait."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from time import monotonic
 
 import numpy as np
@@ -27,8 +26,10 @@ async def preload(host: Host, load: Callable[[str], Awaitable[object]]) -> None:
     for name in await _newest_first(host):
         if monotonic() > give_up or 2 * host.models.cache.nbytes > host.settings.model_cache_size:
             break
-        with suppress(WaypostError):  # Whoever asks for that model gets the error.
+        try:
             await load(name)
+        except Exception as error:  # One bad model must not keep every replica from starting.
+            log.warning("cannot preload a model", model=name, cause=str(error))
 
 
 def compile_map_loading() -> None:
