@@ -4,6 +4,7 @@ python -m benchmarks.decisions.levels [--seeds 0 1 2] [--layouts 30]
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from benchmarks.learning.tiles import FIRST_TEST_LEVEL, minigrid
 from waypost.pictures.levels import draw_level
 
 TRAINED_ON = "MultiRoom-N4-S5"
+STEPS = 10_000
 TESTED_ON = TRAINED_ON, "MultiRoom-N6"
 
 
@@ -32,8 +34,9 @@ def compare(model, name, layouts):
 
 
 def rows(seeds, layouts):
+    world = partial(minigrid, TRAINED_ON)
     for seed in seeds:
-        model, seconds = cpu_timed(lambda: waypost.train(minigrid(TRAINED_ON), seed=seed))  # noqa: B023
+        model, seconds = cpu_timed(lambda: waypost.train(world, seed=seed, transitions=STEPS))  # noqa: B023
         model.save(output(f"{TRAINED_ON}.waypost"))
         training = seed, f"{model.report['transitions']:,}", f"{seconds:.0f}"
         for name in TESTED_ON:

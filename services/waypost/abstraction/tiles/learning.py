@@ -30,8 +30,8 @@ from waypost.snapshot import Snapshot, nest, unnest
 USUAL_STEPS = 100_000
 MAX_PICTURE_BYTES = 1 << 21
 
-_MAX_CODES_KEPT = 1 << 26
-"""Steps × tiles."""
+_MAX_CODES_KEPT, _MERGING_CODES = 1 << 26, 1 << 21
+"""Steps × tiles: in all, and of the latest steps, on which merges are tried."""
 _PROBE_EPISODES, _PROBE_LENGTH = 64, 4
 _LAYOUTS = 16
 """With fewer among the probe's episodes, `auto` leaves the world to estimators that list states."""
@@ -40,7 +40,7 @@ _QUIET_ROUNDS = 3
 _LESSON, _RARE = 0.1, 0.0005
 """A round is quiet unless refitting mends more than these shares of its mistakes and its steps."""
 _RETRIAL, _UNSOUND = 4, 0.02
-"""In every fourth round, a rule that errs in this share of the steps has its merges tried anew."""
+"""In every fourth round, merges are tried anew if refitting left this share of the steps wrong."""
 _WRONG_TILES = 4
 """The most a step that `auto` bears in the first round. One wandering enemy makes 1.5."""
 _EPISODE_LENGTHS = 2, 6
@@ -57,9 +57,11 @@ class _Progress:
     merged: Codes
     rounds: int = 0
     quiet: int = 0
+    unmended: float = 0.0
+    """The share of the last round's steps that the rule fitted to them still gets wrong."""
 
     def snapshot(self) -> Snapshot:
-        meta = {"shape": list(self.steps.shape), "rounds": self.rounds, "quiet": self.quiet}
+        meta = {"shape": list(self.steps.shape), "tally": [self.rounds, self.quiet, self.unmended]}
         arrays = nest("steps", self.steps.arrays()) | {"merged": self.merged}
         return Snapshot(meta, arrays).with_part("reader", self.reader.snapshot())
 
@@ -68,7 +70,7 @@ class _Progress:
         reader = Reader.from_snapshot(saved.part("reader"), simulator.spec)
         columns = {name: a.copy() for name, a in unnest("steps", saved.arrays).items()}
         steps = Steps(Shape(*saved.meta["shape"]), simulator.action_count, 256, **columns)
-        return cls(reader, steps, saved.arrays["merged"], saved.meta["rounds"], saved.meta["quiet"])
+        return cls(reader, steps, saved.arrays["merged"], *saved.meta["tally"])
 
 
 class TileLearner:
@@ -99,16 +101,18 @@ class TileLearner:
             unforeseen = mistakes(rule, fresh.recoded(at.merged))
             wrong = float(unforeseen[0].mean())
             at.steps = at.steps.followed_by(fresh)
-            if at.rounds % _RETRIAL == _RETRIAL - 1 and wrong > _UNSOUND:
+            if at.rounds % _RETRIAL == _RETRIAL - 1 and at.unmended > _UNSOUND:
                 at.merged = np.full(256, UNSEEN, np.uint8)
             self._number_new_codes(at)
-            merged, wrong_tiles = merged_codes(at.steps.recoded(at.merged), run)
+            latest = at.steps.select(slice(-_MERGING_CODES // at.steps.before.shape[1], None))
+            merged, wrong_tiles = merged_codes(latest.recoded(at.merged), run)
             at.merged, self.step_count = merged[at.merged], len(at.steps)
             if not (at.rounds or self._chosen) and wrong_tiles > _WRONG_TILES:
                 raise Unsuited("no rule predicts how the tiles change")
             steps = at.steps.recoded(at.merged)
             rule = fit_rule(steps, run).rule
-            lessons = unforeseen.sum(1) - mistakes(rule, steps.select(slice(-count, None))).sum(1)
+            remaining = mistakes(rule, steps.select(slice(-count, None))).sum(1)
+            lessons, at.unmended = unforeseen.sum(1) - remaining, float(remaining[0] / count)
             taught = (lessons > np.maximum(_LESSON * unforeseen.sum(1), _RARE * count)).any()
             at.rounds, at.quiet = at.rounds + 1, 0 if taught else at.quiet + 1
             mended = mended or bool(taught)

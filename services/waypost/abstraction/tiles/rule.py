@@ -61,10 +61,10 @@ class Rule:
     @cached_property
     def forest(self) -> Forest:
         """Most tiles never need their tree: each change needs some rare code at some offset."""
-        found, codes = set(), len(self.is_agent)
+        found, codes = set[tuple[int, int, int]](), len(self.is_agent)
         nodes, local, frequency = self.nodes.tolist(), LOCAL.tolist(), self.frequency.tolist()
         for action, code in np.argwhere(self.roots >= 0).tolist():
-            paths = [(int(self.roots[action, code]), (frequency[code], code, 0, 0))]
+            needed, paths = set(), [(int(self.roots[action, code]), (frequency[code], code, 0, 0))]
             while paths:
                 node, rarest = paths.pop()
                 feature, value, yes, no = nodes[node]
@@ -74,7 +74,10 @@ class Rule:
                         rarest = min(rarest, (frequency[value], value, *local[feature][1:]))
                     paths.append((yes, rarest))
                 elif value != code:
-                    found.add((action * codes + rarest[1], -rarest[2], -rarest[3]))
+                    needed.add(rarest)
+            if sum(rarest[0] for rarest in needed) > frequency[code]:  # Then ask every such tile.
+                needed = {(frequency[code], code, 0, 0)}
+            found |= {(action * codes + other, -down, -across) for _, other, down, across in needed}
         rows = np.array(sorted(found), np.int64).reshape(-1, 3)
         first = np.searchsorted(rows[:, 0], np.arange(self.roots.size + 1))
         return Forest(self.is_agent, self.roots, self.nodes, first, rows[:, 1:].copy())
