@@ -13,7 +13,7 @@ from scipy import ndimage, sparse
 
 _ROUNDING = 1e-6  # Metres.
 _HEADING_ROUNDING = 0.005
-_SAMPLES = 25  # Along a short line.
+_LINES, _SAMPLES = 24, 25  # Tried from an end of a trip, and points along a short line.
 
 
 class RosMap:
@@ -170,7 +170,7 @@ class RosJudge:
         return room & self._cells_near(shapely.Point(trip.goal[:2]), trip.tolerance - _ROUNDING)
 
     def _joined(self, trip, room, leaving):
-        """The cells within a diameter that a straight line joins to the start, or to the goal.
+        """Some of the cells within a diameter that a straight line joins to the start, or to the goal.
 
         From a start that is too near something, the line must gain on all that is too near.
         """
@@ -179,6 +179,7 @@ class RosJudge:
         gap = self._clearances(end[None], trip, rounded=True).min()
         if gap <= (0 if leaving else self.radius + _ROUNDING) or not near.any():
             return np.zeros_like(room)
+        near.flat[np.delete(found := np.flatnonzero(near), np.s_[:: len(found) // _LINES + 1])] = 0
         fractions = np.linspace(0, 1, 2 * _SAMPLES)[:, None, None] ** 2  # Finest at the start.
         points = end + fractions * (self._points[near] - end)
         gaps = self._clearances(points.reshape(-1, 2), trip, rounded=True)
