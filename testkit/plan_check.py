@@ -170,7 +170,7 @@ class RosJudge:
         return room & self._cells_near(shapely.Point(trip.goal[:2]), trip.tolerance - _ROUNDING)
 
     def _joined(self, trip, room, leaving):
-        """Some of the cells within a diameter that a straight line joins to the start, or to the goal.
+        """Some cells within a diameter that a straight line joins to the start, or to the goal.
 
         From a start that is too near something, the line must gain on all that is too near.
         """

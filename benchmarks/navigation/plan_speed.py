@@ -12,11 +12,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 import waypost
 from benchmarks.common import cpu_timed, print_table
-from testkit.plan_check import grid_graph
 from testkit.stacks import metric, private_stack
 
 TRIPS = 100
@@ -45,8 +45,10 @@ def measure(path, stack, client):
     (_, *starts), (goal, *goals) = (model.positions(row).tolist() for row in states)
     new, cached = list(zip(starts, goals, strict=True)), [(start, goal) for start in starts] * 3
 
-    graph = grid_graph(floor.drivable, floor.weights.astype(float), floor.grid.moves == 8)
-    costs = dijkstra(graph, indices=states[1, 0]) * floor.grid.resolution
+    moves = np.nonzero(model.graph.successors >= 0)
+    ends = moves[0].astype(np.int32), model.graph.successors[moves]
+    graph = sparse.csr_array((model.graph.move_costs()[moves], ends), (model.state_count,) * 2)
+    costs = dijkstra(graph, indices=states[1, 0])
     assert np.allclose(-model.values(goal), costs)  # This also caches the goal.
     driven = [(point,) for start in starts[:10] for point in model.plan(start, goal).path[::4]]
     yield "scipy's Dijkstra", *timed(lambda to: dijkstra(graph, indices=to), zip(states[1, :7]))
