@@ -151,6 +151,9 @@ class Search:
             raise Unsuited("the observations are not a few numbers")
         from waypost.abstraction.memory.history import HistoryLearner
 
+        # It gains more from many small rounds than from the steps of a plan that could not work.
+        self._other_steps += self._loop.step_count
+        self._loop = Loop(self._simulator, self._seed)
         return self._looped(HistoryLearner(self._simulator, self._settings), run)
 
     def _need_evidence(self, name: str) -> None:
@@ -176,7 +179,7 @@ class Search:
                 raise Unsuited("too few of the 'transitions' are left")
             self._loop.begin(first, run)
         # Steps to spare beyond the usual go to this learner, unless a teacher could use them.
-        usual = learner.usual_steps + (self._loop.step_count if learner.name == "history" else 0)
+        usual = learner.usual_steps
         budget = usual if not cap or (cap > 8 * usual and auto) else cap - self._other_steps
         for finalists in self._loop.improve(learner, budget, run):
             self._referee.best_episode, last = self._loop.best_episode, finalists[0]

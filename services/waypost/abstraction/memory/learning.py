@@ -28,7 +28,7 @@ _TRIES = 25
 
 
 class MemoryLearner(Learner):
-    name, usual_steps, growth, greedy_share, finalists = "memory", 250_000, 2.5, 0.1, 1
+    name, usual_steps, growth, greedy_share, finalists = "memory", 150_000, 4.0, 0.1, 1
 
     def fit(self, steps: Transitions, rng: np.random.Generator, run: Run) -> Fit:
         views, seen = exact_states(self.sensors, steps)
