@@ -1,6 +1,7 @@
 """The options learner on rooms and mazes, and the first paper's figures.
 
 python -m benchmarks.decisions.options figures|two|rooms|mazes|ablate_mazes|ablate_rooms [--seeds N]
+python -m benchmarks.decisions.options agreement --maps MAP...
 """
 
 import argparse
@@ -18,6 +19,7 @@ from testkit.option_worlds import (
     room,
     widened,
 )
+from waypost import train
 from waypost.pictures.floors import save_png
 from waypost.pictures.options import Panels, draw_options
 
@@ -113,6 +115,17 @@ def ablate_rooms(seeds):
     print_table(["Without", "Share of ceiling, one spawn", "Uniform spawn"], map(row, names))
 
 
+def agreement(paths):
+    def row(path):
+        model, seconds = cpu_timed(lambda: train(path, "options"))
+        in_place = train(path, destinations=30).decisions.places.labels >= 0
+        auroc, points = junction_auroc(model.decisions.score, 2 + in_place), model.decisions.points
+        inside = f"{in_place[points].sum()} of {len(points)}"
+        return model.origin.world, model.report["regions"], f"{auroc:.2f}", inside, f"{seconds:.1f}"
+
+    print_table(["Map", "Regions", "AUROC", "Points in a place", "CPU s"], map(row, paths))
+
+
 def figures(_seeds):
     small = room("5 x 5 room")
     by_beta = {beta: learn(small, seed=2, options=2, beta=beta) for beta in BETAS}
@@ -134,8 +147,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--maps", nargs="+", default=())
     arguments = parser.parse_args()
-    parts[arguments.part](arguments.seeds)
+    parts[arguments.part](arguments.maps if arguments.part == "agreement" else arguments.seeds)
 
 
 if __name__ == "__main__":

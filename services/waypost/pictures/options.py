@@ -62,8 +62,12 @@ class Panels:
         strength = np.sqrt(counts.max(0) / counts.max())[:, None]
         owners = 255 * self._colours[counts.argmax(0)]
         colours = cell_colours(self._grid)
-        colours.reshape(-1, 3)[occupied] = strength * owners + (1 - strength) * rgb(FLOOR)
+        shades = strength * owners + (1 - strength) * rgb(FLOOR)
+        colours.reshape(-1, 3)[occupied] = shades
         self._paint(axes, colours, "End states, by option")
+        if self._model.report.get("regions"):  # A region's centre is one cell, too small to see.
+            rows, columns = np.divmod(occupied, self._grid.shape[1])
+            axes.scatter(columns, rows, color=(shades / 255).clip(0, 1), s=30)
 
     def scores(self, axes: Axes, title: str = "Decision score") -> None:
         occupied, groups = np.unique(self._flat, return_inverse=True)

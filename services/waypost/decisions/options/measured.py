@@ -56,7 +56,10 @@ class Measured:
             values, counts = np.unique(ends[option], return_counts=True)
             arriving = np.flatnonzero(ends[option] == values[counts.argmax()])
             moves = np.count_nonzero(np.diff(states[option, arriving]), axis=1)
-            typical.append(states[option, arriving[moves.argmin()]])
+            arriving = arriving[np.argsort(moves, kind="stable")]
+            # The most direct from each start; of those, the longest.
+            direct = np.unique(states[option, arriving, 0], return_index=True)[1]
+            typical.append(states[option, arriving[direct.max()]])
         return {"end_states": ends[:, :_KEPT_ENDS].copy(), "trajectories": np.array(typical)}
 
 
