@@ -141,9 +141,8 @@ def figures(_seeds):
 
 
 def main():
-    parts = {
-        part.__name__: part for part in (figures, two, rooms, mazes, ablate_mazes, ablate_rooms)
-    }
+    every = figures, two, rooms, mazes, ablate_mazes, ablate_rooms, agreement
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, default=5)
