@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import waypost
-from testkit.generated import rooms
+from testkit.generated import maze
 from testkit.history import JOB, History
 from testkit.stacks import family, kill, paused, private_stack, retrying, wait_for, write_map
 from waypost_client import Client
@@ -28,10 +28,10 @@ class Trial:
         self.history = History(folder, client, seed)
         self.killed_all = threading.Event()
 
-    def submit(self, across=3):
+    def submit(self):
         number = len(self.jobs)
         name = f"job{number}"
-        world = write_map(self.folder / f"{name}.txt", rooms(across, width=11, seed=number))
+        world = write_map(self.folder / f"{name}.txt", maze(24, number, 0.2))
         job = retrying(lambda: self.client.train(world, name, request_id=name, **JOB))
         self.jobs[name] = job, world
         return job
@@ -69,17 +69,8 @@ class Trial:
         processes = [self.stack.children[name].process for name in ("worker1", "worker2")]
         return [member for process in processes for member in family(process)]
 
-    def pause_a_worker(self):
-        """Freeze both workers in mid-job until the lease has passed on, then wake them."""
-        job = self.submit(across=4)
-        wait_for(lambda: retrying(job.status).done > 0)
-        with paused(self.workers()):
-            wait_for(lambda: retrying(job.status).state == "queued")
-        self.counts["paused workers"] += 1
-        job.wait()
-
-    def fill_redis(self):
-        """Leave Redis no memory while a job runs to the point of publishing."""
+    def fill_redis_and_pause_workers(self):
+        """Hold a job at publishing, in a full Redis. Freeze its worker until the lease ends."""
         with self.stack.store.database.connection() as redis:
             limit = redis.config_get("maxmemory")["maxmemory"]
             with paused(self.workers()):
@@ -87,8 +78,11 @@ class Trial:
                 wait_for(lambda: job.id in self.stack.store.queue.waiting())
                 redis.config_set("maxmemory", 1)
             wait_for(lambda: job.status().stage.startswith("waiting to publish"))
-            redis.config_set("maxmemory", limit)
-        self.counts["times out of memory"] += 1
+            with paused(self.workers()):
+                redis.config_set("maxmemory", limit)
+                wait_for(lambda: job.status().state == "queued")
+        self.counts["times out of memory, with a paused worker"] += 1
+        job.wait()
 
     def audit(self):
         """Each job must have published once, and the very model that an unbroken run gives."""
@@ -116,8 +110,7 @@ def run(folder, jobs, kills, seed):
         trial, over = Trial(folder, stack, client, seed), threading.Event()
         queries = pool.submit(trial.history.query, hasty, over)
         try:
-            trial.pause_a_worker()
-            trial.fill_redis()
+            trial.fill_redis_and_pause_workers()
             changes = pool.submit(trial.change)
             trial.kill_children(kills, jobs)
             trial.killed_all.set()

@@ -20,8 +20,8 @@ NAME = "base"
 SIDE = 12
 """Every world has floor at each odd x and y below twice this."""
 GOAL = (1, 1)
-JOB = {"destinations": 100}
-"""So a job takes a time in proportion to its world: about a second for 2,000 cells."""
+JOB = {"destinations": 300}
+"""So a job takes a time in proportion to its world: about a second for 1,200 cells."""
 
 
 @dataclass

@@ -54,6 +54,8 @@ def test_retraining_must_repeat_each_safety_setting_or_give_it_a_value(client, t
         client.train(world, "safe")
     with refused("SAFETY_SETTING_MISSING", "out 'keepout',"):
         client.train(world, "safe", robot_radius=0.6)
+    with refused("FILE_NOT_FOUND", "keepout is empty"):
+        client.train(world, "safe", robot_radius=0.6, keepout="")
     client.train("FrozenLake-v1", "safe", keepout=None, robot_radius=None).cancel()
     assert not client.train(world, "safe", keepout=mask, robot_radius=None).wait().problems
     with refused("SAFETY_SETTING_MISSING", "out 'keepout', which safe@2"):
