@@ -141,6 +141,7 @@ def test_the_plan_command_takes_a_file_or_a_name(cli, stack, hall, folder, tmp_p
 
 def test_the_route_graph_is_the_same_by_every_way(cli, stack, client, hall, tmp_path):
     assert client.route_graph("planned") == hall.route_graph()
+    assert client.route_graph("planned", "rmf", spacing=5) == hall.route_graph("rmf", spacing=5)
     assert "nodes" in cli("graph", "planned", "--out", "g.geojson", "--png", "g.png").stdout
     assert json.loads((tmp_path / "g.geojson").read_text()) == hall.route_graph()
     assert Image.open(tmp_path / "g.png").format == "PNG"

@@ -21,6 +21,7 @@ from waypost.navigation.rules import Rule
 
 _METRES, _CELLS, _RADII = 3.0, 8.0, 8  # The usual spacing, and the least default in radii.
 _FEWEST_ACROSS, _MOST_ACROSS = 3, 48  # The default spacing halves or doubles to stay between.
+_MOST_ACROSS_CELLS = 24  # A map in cells packs many more rooms into as many spacings.
 
 
 def lane_graph(
@@ -64,7 +65,7 @@ def default_spacing(floor: Floor) -> float:
     extent = _extent(floor)
     while spacing > extent / _FEWEST_ACROSS:
         spacing /= 2
-    while spacing < extent / _MOST_ACROSS:
+    while spacing < extent / (_MOST_ACROSS if floor.grid.frame else _MOST_ACROSS_CELLS):
         spacing *= 2
     return float(max(spacing, _least_spacing(floor)))
 
