@@ -87,15 +87,17 @@ def quantise(
     return Quantised(estimator, steps, states, lender.counts(rng, run))
 
 
-def local_moves(centres: Float32s, counts: Counts) -> Int64s:
+def local_moves(centres: Float32s, counts: Counts) -> Int64s | None:
     """A graph to find decisions on: each state's nearest, of those within three counted steps.
 
     The likeliest outcome of a small step is to stay, and the counted steps alone leave gaps where
-    traffic is light, which would pass for junctions.
+    traffic is light, which would pass for junctions. None in over three dimensions.
     """
     count, size = centres.shape
+    if size > 3:  # Such states form no passages, and so many moves would be slow to score.
+        return None
     steps = (counts.edges + counts.edges.T + scipy.sparse.eye_array(count)).astype(bool)
-    nearest = KDTree(centres).query(centres, np.arange(min(5 * size, 16, count - 1)) + 2)[1]
+    nearest = KDTree(centres).query(centres, np.arange(min(5 * size, count - 1)) + 2)[1]
     each = np.repeat(np.arange(count), nearest.shape[1])
     joined = (steps @ steps @ steps)[each, nearest.ravel()]
     return np.where(joined.reshape(nearest.shape), nearest, -1)
