@@ -85,7 +85,7 @@ def _arrays(log: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             value = {part: [row.get(part) for row in value] for part in value[0]}
         if isinstance(value, Mapping):
             yield from _arrays(value, f"{prefix}{key}/")
-        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
             try:
                 array = np.asarray(value)
                 array = np.array(array.tolist()) if array.dtype == object else array
