@@ -1,6 +1,6 @@
 """Train on tile worlds with the defaults, and play levels that training never saw.
 
-python -m benchmarks.learning.tiles [WORLD...] [--seeds 0 1 2] [--levels 100]
+python -m benchmarks.learning.tiles [WORLD...] [--seeds 0 1 2] [--levels 100] [--transitions N]
 
 IceSlider and DigitJump need `pip install --no-deps deepcubeai opencv-python-headless`.
 """
@@ -119,9 +119,9 @@ def solved(model, env, level):
             return won, seconds
 
 
-def rows(name, seed, count):
+def rows(name, seed, count, steps):
     """Other worlds are played by the model of seed 0, on a quarter as many levels."""
-    model, seconds = cpu_timed(lambda: waypost.train(WORLDS[name], seed=seed))
+    model, seconds = cpu_timed(lambda: waypost.train(WORLDS[name], seed=seed, transitions=steps))
     model.save(output(f"{name}.waypost"))
     report = model.report
     training = report["estimator"], f"{report['transitions']:,}", f"{seconds:.0f}"
@@ -138,12 +138,16 @@ def main():
     parser.add_argument("worlds", nargs="*", default=list(WORLDS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--levels", type=int, default=100)
+    parser.add_argument("--transitions", type=int)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     np.loadtxt = cache(np.loadtxt)  # DicePuzzle parses its digits' file again for every level.
     header = "World, Seed, Estimator, Steps, CPU s, Verdict, Played in, Solved, ms a level"
     runs = ((name, seed) for name in given.worlds for seed in given.seeds)
-    print_table(header.split(", "), (row for run in runs for row in rows(*run, given.levels)))
+    print_table(
+        header.split(", "),
+        (row for run in runs for row in rows(*run, given.levels, given.transitions)),
+    )
 
 
 if __name__ == "__main__":

@@ -143,5 +143,5 @@ def test_an_altered_file_is_refused_or_still_safe(vault_model, vault):
 def test_it_is_served(client, vault_model, vault):
     client.import_model("vault", vault_model.to_bytes())
     assert wins(client.policy("vault"), vault(8), seed=1)
-    at_fork = [drawn(vault(), FORK.replace("A....", "...A."))]
+    at_fork = {k: v[None] for k, v in drawn(vault(), FORK.replace("A....", "...A.")).items()}
     assert client.scores("vault", at_fork) == pytest.approx(vault_model.scores(at_fork))

@@ -32,6 +32,8 @@ class TileCandidate:
     actions: ActionSpec
     figures: dict[str, Any]
     settled: bool
+    learning: bool
+    """Whether its last round still changed the rule."""
     paid: bool
     """Whether it pursues the world's reward."""
 
@@ -105,4 +107,7 @@ def goal_verdict(candidate: TileCandidate, simulator: Simulator, run: Run) -> tu
     verdict = verdict_on_goals(
         candidate, reached, episodes, pursuer.distances, "raise 'transitions'"
     )
+    if candidate.learning and not verdict.problems:  # Its goals avoid what it has yet to learn.
+        problem = "unexplored: the steps ran out while the rule was changing; raise 'transitions'"
+        verdict = replace(verdict, problems=[problem], final=False)
     return verdict, int(played.lengths.sum())

@@ -181,7 +181,7 @@ class TileLearner:
         )  # The original may go on learning.
         tiles = Tiles(spec, reader, at.merged, rule, self._discount)
         settled, paid = at.quiet >= _QUIET_ROUNDS, bool(at.steps.rewards.any())
-        return TileCandidate(tiles, self._simulator.actions, figures, settled, paid)
+        return TileCandidate(tiles, self._simulator.actions, figures, settled, not at.quiet, paid)
 
 
 def _steps(played: Transitions, shape: Shape) -> Steps:
