@@ -81,8 +81,8 @@ def altered(data, change):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda s: s.arrays["decisions/score"].fill(np.inf), "infinite"),
-        (lambda s: s.arrays["decisions/traffic"].fill(-np.inf), "infinite"),
+        (lambda s: s.arrays["decisions/score"].fill(np.inf), "not finite"),
+        (lambda s: s.arrays["decisions/traffic"].fill(-np.inf), "not finite"),
         (lambda s: s.meta.update(format=-3), "not a format"),
         (lambda s: s.meta["origin"].update(world="w" * 5_000_000), "take over"),
         (lambda s: s.meta["origin"].update(method="m" * 5_000), "characters"),
