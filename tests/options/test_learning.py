@@ -53,7 +53,7 @@ def test_trajectories_start_at_the_spawn_and_move_a_cell_at_a_time(halves):
 def test_the_picture_of_options_is_drawn(halves, tmp_path):
     draw_options(halves, tmp_path / "options.png")
     assert len(Image.open(tmp_path / "options.png").getcolors(1 << 24)) > 100
-    with pytest.raises(waypost.WaypostError, match="has none"):
+    with pytest.raises(waypost.WaypostError, match="picture of options"):
         draw_options(waypost.train("MiniGrid-Empty-5x5-v0"), tmp_path / "none.png")
 
 
