@@ -70,7 +70,8 @@ class RuleServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteRule(self, request, context):
-        """Missing associated documentation comment in .proto file."""
+        """Fails with NOT_FOUND if no rule of that name is in force.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')

@@ -217,7 +217,7 @@ def test_the_service_that_the_default_behaviour_trees_wait_for_answers(nav2):
 
 @pytest.mark.parametrize(
     ("parameters", "code"),
-    [(["model:=site", "timeout:=1e-6"], "TIMEOUT"), (["model:=no"], "UNKNOWN")],
+    [(["model:=site", "timeout:=1e-6"], "TIMEOUT"), (["model:=missing"], "UNKNOWN")],
 )
 def test_a_planner_that_cannot_answer(nav2, parameters, code):
     namespace = code.lower()

@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from waypost.abstraction.belief_planning import belief_choices, sample_beliefs
 from waypost.abstraction.counts import Counts
 from waypost.abstraction.estimators import Estimator, Observed
 from waypost.abstraction.estimators.filter import Filter
 from waypost.abstraction.estimators.observed import ObservedStates
 from waypost.abstraction.goals import goal_values
 from waypost.abstraction.lower_bound import cautious_values
-from waypost.abstraction.memory.belief_planning import belief_choices, sample_beliefs
 from waypost.abstraction.policy import Choices, Policy, UnknownObservation
 from waypost.arrays import Float32s, Int64s
 from waypost.cache import GoalCache

@@ -51,7 +51,7 @@ def evaluate(
     simulator = world_of(model, world)
     seeds = seeds_of(model, seed, episodes)
     teacher = teacher_player(model)
-    taught = model.controller is not None and model.controller.mean_q is not None
+    taught = isinstance(model.controller, Controller) and model.controller.mean_q is not None
     kinds = [kind] if kind else ["vi", "mean_q"] if taught else ["vi"]
     players = {name: policy_player(model, name) for name in kinds}
     if teacher:

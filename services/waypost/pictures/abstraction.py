@@ -77,12 +77,12 @@ def draw_gallery(model: Model, path: str | os.PathLike[str]) -> None:
 
 def _renderings(model: Model) -> dict[int, list[NDArray[np.uint8]]]:
     """The environment's own pictures of states that play reaches; none if it cannot draw."""
-    if not (model.controller and model.controller.env_id):
+    if not (model.dynamics and model.controller and model.controller.env_id):
         return {}
     simulator = world_of(model, None)
     if not simulator.can_render:
         return {}
-    policy = model.policy() if model.controller.counts.rewards[..., 0].any() else None
+    policy = model.policy() if model.dynamics.rewards[..., 0].any() else None
 
     def walk(env: Env) -> Iterator[int]:
         """The states of the same episodes each time, in which half the actions are random."""
