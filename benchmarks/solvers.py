@@ -25,20 +25,20 @@ from waypost.methods.opening import open_world
 from waypost.navigation.navigator import graph_of
 
 MDPS = [
-    ("Slippery rooms", 5, 0.99, lambda: slippery(rooms(7))),
-    ("Slippery open floor", 5, 0.99, lambda: slippery(np.ones((100, 100), bool))),
-    ("Slippery rubble", 5, 0.999, lambda: slippery(rubble(200), slip=0.1, seed=1)),
-    ("Slippery rooms", 5, 0.99, lambda: slippery(rooms(16), seed=1)),
-    ("Random, one goal", 2.5, 0.99, lambda: random_mdp(1_000, goals=1)),
-    ("Random, 1% goals", 2.5, 0.9, lambda: random_mdp(5_000, goals=50)),
-    ("Random within ±20, one goal", 2.5, 0.99, lambda: random_mdp(5_000, goals=1, within=20)),
-    ("Random, one goal", 2.5, 0.99, lambda: random_mdp(50_000, goals=1)),
-    ("Random, 1% goals", 2.5, 0.99, lambda: random_mdp(50_000, goals=500)),
-    ("Rewards everywhere", 2, 0.99, lambda: random_mdp(5_000)),
-    ("The same, 8 actions × 10 outcomes", 2, 0.95, lambda: random_mdp(5_000, 8, 10)),
-    ("The same, 4 × 3 within ±20", 2, 0.99, lambda: random_mdp(5_000, within=20)),
+    ("Slippery rooms", 0.99, lambda: slippery(rooms(7))),
+    ("Slippery open floor", 0.99, lambda: slippery(np.ones((100, 100), bool))),
+    ("Slippery rubble", 0.999, lambda: slippery(rubble(200), slip=0.1, seed=1)),
+    ("Slippery rooms", 0.99, lambda: slippery(rooms(16), seed=1)),
+    ("Random, one goal", 0.99, lambda: random_mdp(1_000, goals=1)),
+    ("Random, 1% goals", 0.9, lambda: random_mdp(5_000, goals=50)),
+    ("Random within ±20, one goal", 0.99, lambda: random_mdp(5_000, goals=1, within=20)),
+    ("Random, one goal", 0.99, lambda: random_mdp(50_000, goals=1)),
+    ("Random, 1% goals", 0.99, lambda: random_mdp(50_000, goals=500)),
+    ("Rewards everywhere", 0.99, lambda: random_mdp(5_000)),
+    ("The same, 8 actions × 10 outcomes", 0.95, lambda: random_mdp(5_000, 8, 10)),
+    ("The same, 4 × 3 within ±20", 0.99, lambda: random_mdp(5_000, within=20)),
 ]
-LARGE_MDP = "Slippery rooms", 5, 0.99, lambda: slippery(rooms(67))
+LARGE_MDP = "Slippery rooms", 0.99, lambda: slippery(rooms(67))
 
 
 def fastest(contenders, seconds=0.6):
@@ -63,14 +63,14 @@ def mdp_contenders(transitions, rewards, discount):
     return ours | {sweeps: partial(theirs, sweeps) for sweeps in (5, 10, 20, 50)}
 
 
-def mdp_row(name, target, discount, make):
+def mdp_row(name, discount, make):
     transitions, rewards = make()
     values, least = fastest(mdp_contenders(transitions, rewards, discount), 1.5)
     ours = least.pop("ours")
     best = min(least, key=least.get)
     assert np.abs(values["ours"] - values[best]).max() < 2e-6
     times = f"{1e3 * least[best]:,.1f} (k = {best})", f"{1e3 * ours:,.2f}"
-    ratios = f"{least[best] / ours:.1f}×", f"{least[20] / ours:.1f}×", f"{target}×"
+    ratios = f"{least[best] / ours:.1f}×", f"{least[20] / ours:.1f}×"
     return name, f"{len(rewards):,}", discount, *times, *ratios
 
 
@@ -118,7 +118,7 @@ def main():
 
     for work in mdp_contenders(*slippery(rooms(2)), 0.9).values():
         work()  # Compiles both.
-    header = "MDP", "States", "Discount", "QuantEcon ms", "Ours ms", "Ratio", "At k = 20", "Target"
+    header = "MDP", "States", "Discount", "QuantEcon ms", "Ours ms", "Ratio", "At k = 20"
     print_table(header, (mdp_row(*case) for case in MDPS + [LARGE_MDP] * arguments.large))
 
     floors = {"Rubble": rubble(512), "Rooms": rooms(32), "Maze": maze(255), "Open": rubble(512, 0)}
