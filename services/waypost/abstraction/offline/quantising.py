@@ -97,7 +97,7 @@ def local_moves(centres: Float32s, counts: Counts) -> Int64s | None:
     if size > 3:  # Such states form no passages, and so many moves would be slow to score.
         return None
     steps = (counts.edges + counts.edges.T + scipy.sparse.eye_array(count)).astype(bool)
-    nearest = KDTree(centres).query(centres, np.arange(min(5 * size, count - 1)) + 2)[1]
+    nearest = KDTree(centres).query(centres, np.arange(min(2 * size + 1, count - 1)) + 2)[1]
     each = np.repeat(np.arange(count), nearest.shape[1])
     joined = (steps @ steps @ steps)[each, nearest.ravel()]
     return np.where(joined.reshape(nearest.shape), nearest, -1)
