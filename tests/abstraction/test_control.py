@@ -153,7 +153,7 @@ def test_states_that_cannot_earn_the_rewards_are_unsuited():
     assert verdict(opening, (4 * places + np.arange(4)).ravel())
 
 
-def test_auto_turns_to_values_when_the_rewards_are_out_of_control(tmp_path):
+def test_auto_keeps_what_no_action_changes_if_the_rewards_depend_on_it(tmp_path):
     rng = np.random.default_rng(0)
     clock, actions = np.arange(2001) % 7, rng.integers(2, size=2000)
     np.savez(
@@ -165,7 +165,7 @@ def test_auto_turns_to_values_when_the_rewards_are_out_of_control(tmp_path):
         terminations=np.zeros(2000),
     )
     model = waypost.train(tmp_path / "clock.npz", updates=100, teacher_steps=30_000, discount=0.5)
-    assert model.report["keep"] == "values"
+    assert model.report["estimator"] == "exact"
     assert [model.policy().act(time) for time in range(7)] == [0, 1, 0, 1, 0, 1, 0]
 
 

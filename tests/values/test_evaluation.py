@@ -106,7 +106,9 @@ def test_a_restored_rollout_of_games_goes_on_as_the_original_does():
 def test_a_short_run_plays_breakout_here_and_through_the_planner(client, tmp_path):
     pytest.importorskip("minatar")
     settings = {"teacher_steps": 150_000, "transitions": 50_000, "max_states": 100}
-    client.train(BREAKOUT, "breakout", keep="values", **settings).wait()
+    # So short a run may fall short of its best episodes, and then does not become `latest`.
+    *_, status = client.train(BREAKOUT, "breakout", keep="values", **settings).watch()
+    client.set_alias(f"breakout@{status.version}", "latest")
     model = from_bytes(client.export_model("breakout"))
     scores = evaluate(model, episodes=50)
     assert min(scores["vi"].mean, scores["mean_q"].mean) > 3 * scores["random"].mean

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from waypost.abstraction.coarsening import at_most, regrouped
-from waypost.abstraction.exact.learning import ExactLearner
+from waypost.abstraction.exact.learning import ExactLearner, suits_memory
 from waypost.abstraction.exact.states import bisimilar
 from waypost.abstraction.learned import Learned, Unsuited
 from waypost.abstraction.loop import ENVS, Learner, Loop
@@ -158,7 +158,7 @@ class Search:
 
     def _need_evidence(self, name: str) -> None:
         if self._settings.estimator == "auto" and self._hidden != name:
-            raise Unsuited(f"nothing shows that {name} states need the past")
+            raise Unsuited(f"{name} states do not need the past, or are too many")
 
     def _quantised(self, run: Run) -> Iterator[list[Learned]]:
         if Sensors(self._simulator.spec).sketched:
@@ -183,7 +183,8 @@ class Search:
         budget = usual if not cap or (cap > 8 * usual and auto) else cap - self._other_steps
         for finalists in self._loop.improve(learner, budget, run):
             self._referee.best_episode, last = self._loop.best_episode, finalists[0]
-            self._hidden = learner.name if last.hidden else None
+            hidden = suits_memory(last) if learner.name == "exact" else last.hidden
+            self._hidden = learner.name if hidden else None
             if auto and self._left == 0 and not (last.settled or last.counts.rewards.any()):
                 finalists = [replace(last, problems=(_RAN_OUT,))]
             yield finalists

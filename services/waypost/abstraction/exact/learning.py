@@ -23,6 +23,8 @@ _STEPS_TO_IGNORE = 20_000
 """A sensor is believed useless only after this many steps in which to show otherwise."""
 _STEPS_FOR_MEMORY = 15_000
 """Hidden states are fitted on no fewer steps than this."""
+_MOST_VIEWS, _NEW_VIEWS = 5000, 0.005
+"""The second bounds the chance that a step shows a new view, as Good and Turing estimate it."""
 _FINISHED, _SETTLED = 0.002, 0.03
 """The expected regret, as a share of the range of the Q-values, at which to stop or to trust."""
 
@@ -79,9 +81,8 @@ class ExactLearner(Learner):
 
     def levelled_off(self, fit: Fit, steps: Transitions, returns: list[float]) -> bool:
         """More steps cannot mend states that need the past."""
-        tries = fit.learned.counts.tries
-        enough = tries.mean() >= _TRIES and tries.sum() >= _STEPS_FOR_MEMORY
-        return fit.finished or bool(fit.learned.hidden and enough)
+        ready = len(steps) >= _STEPS_FOR_MEMORY and suits_memory(fit.learned)
+        return fit.finished or ready
 
     def _plan(self, counts: Counts, starts: Int64s, span: int) -> tuple[float, Float64s]:
         """The discount whose plan is predicted to earn the most in an episode, and its Q-values."""
@@ -97,6 +98,13 @@ class ExactLearner(Learner):
             plans.append((round(earned / (np.abs(rewards).max() or 1), 4), -discount, q_values))
         _, negated, q_values = max(plans, key=lambda plan: plan[:2])
         return -negated, q_values
+
+
+def suits_memory(learned: Learned) -> bool:
+    """Whether exact states need the past, and are few and complete enough to be an HMM's views."""
+    visits = learned.counts.tries.sum(1)
+    complete = np.count_nonzero(visits == 1) < _NEW_VIEWS * visits.sum()
+    return bool(learned.hidden and complete and len(visits) <= _MOST_VIEWS)
 
 
 def _standard_errors(

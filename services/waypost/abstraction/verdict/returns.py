@@ -178,7 +178,8 @@ class Referee:
         ceilings = {"the model predicts": predicted}
         words = {"teacher": "its teacher returns", "without_max_states": _WITH_MORE_STATES}
         ceilings |= {words[name]: trial.mean for name, trial in self._rivals.items()}
-        vouched = learned.settled and not self._hidden
+        # A game's own randomness, such as sticky actions, also lets the past predict.
+        vouched = learned.settled and (learned.name == "values" or not self._hidden)
         if not vouched:  # Nothing shows that the best episodes were only luck.
             played = max(trial.returns.max() for trial in self._trials)
             ceilings["some episodes earn"] = max(float(played), self.best_episode)
