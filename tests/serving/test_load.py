@@ -126,6 +126,7 @@ def test_replans_and_plans_do_not_wait_for_bulk_work(stack, hall):
         async with host.stream_memory.stream():
             bulk = [
                 planner.plan(pb.PlanRequest(**model, trip=TRIP | {"via": [GOAL] * 100})),
+                planner.plan(pb.PlanRequest(**model, trip=TRIP | {"spacing": 0.01})),
                 planner.get_cost_matrix(pb.GetCostMatrixRequest(**model, stations=[START, GOAL])),
                 anext(planner.batch_plan(pb.BatchPlanRequest(**model, trips=[TRIP]))),
                 anext(planner.stream_values(pb.StreamValuesRequest(**model, goal=GOAL))),

@@ -25,7 +25,7 @@ from waypost_v1 import planner_pb2 as pb
 # Small messages hold up no other call, and leave little in gRPC if their client stalls.
 _VALUES_A_SLICE = 8_192
 _BYTES_A_PIECE = 1 << 17
-_FEW_VIA_POINTS = 16  # A plan with more is bulk work.
+_FEW_VIA_POINTS, _FEW_POSES_A_CELL = 16, 10
 _SLICE_SECONDS = 0.02  # A batch gives up its thread this often, to be fair and to notice a cancel.
 
 
@@ -41,7 +41,7 @@ class PlannerServicer:
 
     async def plan(self, request: pb.PlanRequest) -> pb.PlanResponse:
         site = await self._sites.get(request.model)
-        pool = self._host.compute if len(request.trip.via) <= _FEW_VIA_POINTS else self._host.bulk
+        pool = self._host.bulk if _is_bulk(site.model, request.trip) else self._host.compute
         return pb.PlanResponse(route=await pool(plan_trip, site.model, request.trip), **site.stamp)
 
     async def plan_mission(self, request: pb.PlanMissionRequest) -> pb.PlanMissionResponse:
@@ -104,6 +104,13 @@ class PlannerServicer:
         for first in range(0, len(text), _BYTES_A_PIECE):
             piece = str(text[first : first + _BYTES_A_PIECE], "ascii")
             yield pb.StreamRouteGraphResponse(geojson=piece, **stamp)
+
+
+def _is_bulk(model: Model, trip: pb.Trip) -> bool:
+    """With many via points, or several poses to a cell, a plan is far more work than a robot's."""
+    grid = model.estimator.grid
+    dense = grid is not None and 0 < trip.spacing < grid.resolution / _FEW_POSES_A_CELL
+    return dense or len(trip.via) > _FEW_VIA_POINTS
 
 
 def _time_slice(site: Ruled, trips: Iterable[pb.Trip]) -> list[pb.BatchPlanResponse]:
