@@ -25,10 +25,10 @@ PERSISTENCES = 0.999, 0.5
 """After a split, the chance that a step stays among the same copies. Near 1, the copies start as a
 bit that lasts the episode, so EM can tie a cue to an outcome long after it. At a half they can
 count steps. A round that gains nothing passes the turn to the other."""
-_EM_STEPS = 24
-"""A round. With 8, rooms that look alike stay merged: see the results on memory."""
+_EM_STEPS, _EM_WORK = (8, 40), 1_000_000
+"""The steps of EM in a round, and steps × entries of the messages: small problems get more."""
 _MAX_ROUNDS, _IDLE_ROUNDS = 16, 3
-_LEVELLED = 0.005
+_LEVELLED = 0.02
 """A round is idle if it gains less than this share of the log-likelihood."""
 _MAX_CELLS = 30_000_000  # Of the messages or the transitions, which doubling must stay within.
 
@@ -187,8 +187,9 @@ def grow(episodes: Episodes, rng: np.random.Generator, run: Run) -> ClonedHmm:
         if max(2 * shape.messages[-1], 4 * shape.entries[-1]) > _MAX_CELLS:
             break
         hmm = best.split(PERSISTENCES[turn % 2], rng)
-        for done in range(_EM_STEPS):
-            run.report("fitting", done, _EM_STEPS)
+        steps = int(np.clip(_EM_WORK / shape.messages[-1], *_EM_STEPS))
+        for done in range(steps):
+            run.report("fitting", done, steps)
             hmm = hmm.em_step()
         hmm = replace(hmm, sparse=True)
         while (fewer := hmm.merged()) is not hmm:
