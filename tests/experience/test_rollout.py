@@ -103,6 +103,7 @@ def test_play_gives_each_seeds_own_episode():
         ("MiniGrid-FourRooms-v0", 100, 100),
         (wrappers.TimeLimit(CartPoleEnv(), 77), 77, 77),
         ("Blackjack-v1", 2, 12),
+        (CartPoleEnv(), 5000, 5000),  # Random play soon falls, but lasting pays.
     ],
 )
 def test_the_horizon_is_the_real_one(world, least, most):

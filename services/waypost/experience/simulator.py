@@ -165,19 +165,23 @@ class Simulator:
 
     @cached_property
     def horizon(self) -> int:
-        """How long episodes last: the time limit, or else the longest that random play shows."""
+        """How long episodes last: the time limit, or else the longest that random play shows.
+
+        Where steps pay before the end, as in a game, good play may last any length of time.
+        """
         if self._time_limit:
             return self._time_limit
         rng, slot, lengths = np.random.default_rng(0), np.arange(1), list[int]()
+        pays_to_last = False
         with closing(self.vector(1)) as pool:
             while len(lengths) < _PROBE_EPISODES and sum(lengths) < MAX_EPISODE_STEPS:
                 pool.reset(slot, [len(lengths)])
                 while not (step := pool.step(slot, rng.integers(self.action_count, size=1))).done:
-                    pass
+                    pays_to_last |= bool(step.own_rewards[0] > 0)
                 lengths.append(int(pool.lengths[0]))
                 if not step.terminated:  # The world has a limit of its own, and this is it.
-                    break
-        return max(lengths)
+                    return max(lengths)
+        return MAX_EPISODE_STEPS if pays_to_last else max(lengths)
 
     def fits(self, spec: ObservationSpec, actions: ActionSpec) -> bool:
         """Whether `spec` can read this world's observations, and it takes all of `actions`."""
