@@ -14,7 +14,7 @@ from waypost.decisions.options.objective import (
 )
 from waypost.decisions.options.recipe import Progress, Recipe
 
-PAPER = Recipe(options=32, horizon=8, beta=0.1, entropy=0.01, additions=False, episodes=10**6)
+PAPER = Recipe(options=32, horizon=8, beta=0.1, entropy=0.01, additions=frozenset(), episodes=10**6)
 
 
 def test_the_objective_of_an_episode_worked_out_by_hand():

@@ -21,7 +21,7 @@ from waypost.abstraction.verdict.returns import Referee
 from waypost.arrays import Int64s
 from waypost.errors import Refused
 from waypost.experience.rollout import Batch, collect
-from waypost.experience.simulator import Simulator
+from waypost.experience.simulator import MAX_EPISODE_STEPS, Simulator
 from waypost.run import Run
 
 _FIRST_STEPS = 1000
@@ -92,6 +92,10 @@ class Search:
             return verdict.final or not verdict.problems  # The rest cannot see what these can.
         # Goals that are shown as pictures may all be easy ones, so they do not clear exact states.
         at_best = "return" in verdict.played and verdict.share >= _NOTHING_TO_GAIN
+        # Where better play lasts longer, a poor player's episodes do not show what can be earned.
+        endless = self._rewarded and self._simulator.horizon >= MAX_EPISODE_STEPS
+        if endless and not (at_best or verdict.learned.settled):
+            return False
         return verdict.final and (at_best or self._hidden != "exact" or "memory" in self.tried)
 
     @property

@@ -19,7 +19,7 @@ from waypost.arrays import Float32s, Float64s, Int64s
 from waypost.compiled import compiled
 from waypost.deadline import check_deadline
 
-_MAX_BELIEFS = 4000
+_MAX_BELIEFS, _A_VIEW = 4000, 128  # A sweep costs the square of a view's number.
 _WALKS, _WALK_STEPS = 2000, 40
 _RESOLUTION = 10  # Beliefs that agree to this fraction of 1 count as one.
 _PRECISION = 1e-3  # Of a value, by which a backup must raise it.
@@ -77,6 +77,10 @@ def sample_beliefs(filter_: Filter) -> Beliefs:
     _, firsts, seen = np.unique(keys, return_index=True, return_counts=True)
     fixed = firsts < len(priors) + len(ranks)
     common = firsts[~fixed][np.argsort(-seen[~fixed], kind="stable")[:_MAX_BELIEFS]]
+    common = common[np.argsort(views[common], kind="stable")]
+    common = common[
+        np.arange(len(common)) - np.searchsorted(views[common], views[common]) < _A_VIEW
+    ]
     kept = np.sort(np.append(firsts[fixed], common))
     kept = kept[np.argsort(views[kept], kind="stable")]
     return Beliefs(
@@ -93,7 +97,11 @@ def belief_choices(
     trust = 1 - _DOUBT / counts.counts
     lost = np.bincount(counts.pairs, counts.probabilities * (1 - trust), counts.tries.size)
     hmm = hmm._replace(probabilities=hmm.probabilities * trust * ~known.is_goal[hmm.next_states])
-    worst = min(float(rewards.min()), 0) / (1 - discount)
+    # The worst is the dearest step that can be repeated, for ever, and then the dearest ending.
+    repeated = rewards.flat[counts.pairs[~counts.ended]].min(initial=0)
+    worst = float(
+        repeated / (1 - discount) + rewards.flat[counts.pairs[counts.ended]].min(initial=0)
+    )
     lost = np.where(counts.tries > 0, lost.reshape(rewards.shape), 1)
     rewards = (1 - lost) * rewards + lost * worst
     vectors = np.full(beliefs.weights.shape, worst)
