@@ -48,7 +48,8 @@ def test_every_dashboard_query_returns_data(client, query, models, mazes, refuse
     empty = {target["expr"] for panel in panels for target in panel["targets"]}
     empty |= {name for rule in ALERTS for name in re.findall(r"waypost_\w+", rule["expr"])}
     client.import_model("watched", models[0].to_bytes())
-    job = client.train(mazes[0], "watched", "options", options=512, horizon=32)
+    # Over regions it would end between two scrapes.
+    job = client.train(mazes[0], "watched", "options", options=512, horizon=32, without=["regions"])
 
     def all_have_data():
         client.scores("watched", [(1, 1)]), client.plan("watched", (1, 1), (5, 5))

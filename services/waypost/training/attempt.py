@@ -163,6 +163,10 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: attempt.request_stop())
     with suppress(Fenced):
         attempt.execute(Path(folder))
+    # Python exits with 120 if output cannot be flushed, so a full disk would count as a crash.
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":
