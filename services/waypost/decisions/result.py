@@ -74,9 +74,6 @@ class Places:
         """Where each place's exits begin in `exits`, and then where the last end."""
         return np.append(np.int32(0), self.exit_counts).cumsum(dtype=np.int32)
 
-    def exits_of(self, place: int) -> Int32s:
-        return self.exits[self.first_exit[place] : self.first_exit[place + 1]]
-
     def check(self, state_count: int) -> None:
         """Raises ValueError unless these could be the places of that many states."""
         each = (self.centres.size,)

@@ -48,10 +48,6 @@ class ActionSpec:
             raise InvalidInput("BAD_ACTIONS", f"actions must be {kinds}, not {space!s:.200}")
         return cls.of_menu(np.unique(menu.astype(space.dtype), axis=0))
 
-    @property
-    def continuous(self) -> bool:
-        return self.menu is not None and self.menu.dtype.kind == "f"
-
     def to_env(self, numbers: NDArray[Any]) -> list[Any]:
         """Each numbered action as the environment takes it."""
         return (numbers + self.start).tolist() if self.menu is None else list(self.menu[numbers])
